@@ -1,0 +1,45 @@
+"""What the benchmarks share: peers, timing and tables."""
+
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+import SimpleITK as sitk
+
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+def bm3d(image, spectrum_or_sd):
+    """BM3D on one real image, given its noise's standard deviation, or its spectrum as the mean of |FFT|^2."""
+    np.trapz = np.trapezoid  # the package still uses the old name
+    import bm3d as package
+
+    profile = package.BM3DProfile()
+    profile.num_threads = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
+    return package.bm3d(image, spectrum_or_sd, profile)
+
+
+def anisotropic_diffusion(hu, conductance=1.0, iterations=5):
+    """Slicer's gradient anisotropic diffusion, with its default time step; 3D unless there is one slice."""
+    image = sitk.GetImageFromArray(np.squeeze(hu).astype(np.float32))
+    smooth = sitk.GradientAnisotropicDiffusion(image, 0.0625, conductance, 1, iterations)
+    return sitk.GetArrayFromImage(smooth).reshape(hu.shape)
+
+
+def seconds(work, repeats=1):
+    """The median wall time of a call."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
+def print_table(header, rows, digits=2):
+    """Print Markdown, ready for the docs."""
+    print()
+    for row in (header, ["---"] * len(header), *rows):
+        cells = (f"{cell:.{digits}f}" if isinstance(cell, float | np.floating) else str(cell) for cell in row)
+        print(f"| {' | '.join(cells)} |", flush=True)

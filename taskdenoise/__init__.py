@@ -1,0 +1,45 @@
+"""TaskDenoise: denoising for low-dose CT and low-field MRI that shows what it removed."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from taskdenoise.errors import InputError
+
+if TYPE_CHECKING:
+    from taskdenoise.ct.denoise import denoise_ct
+    from taskdenoise.ct.simulation import Dose, simulate_low_dose
+    from taskdenoise.evaluation.observers import detectability
+    from taskdenoise.mri.denoise import denoise_coils, denoise_mri, sensitivity_maps
+
+__version__ = "0.1.0"
+__all__ = [
+    "Dose",
+    "InputError",
+    "denoise_coils",
+    "denoise_ct",
+    "denoise_mri",
+    "detectability",
+    "sensitivity_maps",
+    "simulate_low_dose",
+]
+
+# Loaded on first use, so that importing the package costs nothing and needs no torch.
+_HOMES = {
+    "denoise_ct": "taskdenoise.ct.denoise",
+    "denoise_coils": "taskdenoise.mri.denoise",
+    "denoise_mri": "taskdenoise.mri.denoise",
+    "sensitivity_maps": "taskdenoise.mri.denoise",
+    "detectability": "taskdenoise.evaluation.observers",
+    "Dose": "taskdenoise.ct.simulation",
+    "simulate_low_dose": "taskdenoise.ct.simulation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'taskdenoise' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

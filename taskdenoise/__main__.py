@@ -1,0 +1,3 @@
+from taskdenoise.cli import main
+
+main(prog_name="taskdenoise")

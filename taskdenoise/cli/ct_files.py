@@ -1,0 +1,49 @@
+"""One CT scan, from its file to its outputs."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from taskdenoise.arrays import Progress
+from taskdenoise.ct.hounsfield import check_modality, check_volume
+from taskdenoise.ct.settings import CtSettings
+from taskdenoise.io.outputs import Outputs
+from taskdenoise.io.reading import read_frames
+from taskdenoise.io.volume import Volume
+from taskdenoise.planes import choose_planes
+
+_SOFT_TISSUE_WINDOW = (400.0, 40.0)
+
+
+def read_ct(source: Path, series: int | None, assume_hu: bool) -> list[Volume]:
+    frames = read_frames(source, series)
+    for frame in frames:
+        check_modality(frame.modality, frame.name)
+        check_volume(frame.voxels, frame.name, assume_hu=assume_hu)
+    return [replace(frame, modality="CT") for frame in frames]
+
+
+def denoise_file(
+    source: Path,
+    outputs: Outputs,
+    settings: CtSettings,
+    *,
+    series: int | None = None,
+    weights: Path | None = None,
+    assume_hu: bool = False,
+    device: str = "auto",
+    window: tuple[float, float] = _SOFT_TISSUE_WINDOW,
+    progress: Progress | None = None,
+) -> str:
+    """Return a summary for the user."""
+    outputs.check_paths(*filter(None, (source, weights)))
+    frames = read_ct(source, series, assume_hu)
+    planes = choose_planes(frames[0].voxels.shape, frames[0].spacing_mm, frames[0].directions)
+    outputs.check_geometry(frames)
+    from taskdenoise.ct.denoise import CtDenoiser  # torch takes seconds to load, and a refusal should not wait
+
+    denoiser = CtDenoiser(settings.model, weights, device)
+    results = [denoiser.denoise(frame.voxels, planes, settings, frame.name, progress) for frame in frames]
+    how = f"{settings.model}, sigma {settings.sigma:g} px ({settings.sigma * planes.pixel_mm:.2f} mm)"
+    provenance = settings.provenance(denoiser.runner.weights_sha256)
+    outputs.write(frames, results, provenance, planes, window=window, title=f"Result: {how}")
+    return f"Denoised with {how}. {denoiser.runner.choice}\nWrote {outputs}"

@@ -1,0 +1,132 @@
+"""`taskdenoise train`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from taskdenoise.cli import options
+from taskdenoise.cli.options import PATH, progress_bar
+from taskdenoise.errors import InputError
+
+if TYPE_CHECKING:
+    from taskdenoise.training.loop import Task
+
+_COUNT = click.IntRange(min=1)
+
+
+@click.group()
+def train() -> None:
+    """Train a model on your own scans.
+
+    OUT is a .safetensors file, or a folder to put one in. Repeat a command to resume its run.
+    """
+
+
+def _run_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        options.device,
+        click.option("--threads", type=_COUNT, help="CPU threads. One is fastest on a busy machine."),
+        click.option("--start-from", type=PATH, help='Weights to go on from, or "shipped".'),
+        click.option("--seed", type=click.IntRange(min=0), default=0, help="Fixes the split, the noise and the start."),
+        click.option("--rate", type=click.FloatRange(0, 1, min_open=True), default=0.005, help="Peak learning rate."),
+        click.option("--batch", type=_COUNT, default=8, help="Patches a step."),
+        click.option("--steps", type=_COUNT, default=20_000, help="Length of the run."),
+        click.argument("out", type=PATH),
+        click.argument("data", type=PATH),
+    ):
+        command = option(command)
+    return command
+
+
+@dataclass
+class _Run:
+    model: str
+    out: Path
+    steps: int
+    batch: int
+    rate: float
+    seed: int
+    start_from: Path | None
+    threads: int | None
+    device: str
+
+    def __post_init__(self) -> None:
+        """Refuse what can be refused before the slow preparation of the scans."""
+        if self.out.suffix != ".safetensors":
+            self.out /= f"{self.model}.safetensors"
+        if self.out.exists():
+            raise InputError(f'"{self.out}" holds finished weights. Choose another output, or remove it.')
+        import torch
+
+        from taskdenoise.devices import choose_device
+        from taskdenoise.io.staging import check_destinations
+        from taskdenoise.parallel import keep_freed_memory
+        from taskdenoise.weight_files import read_model
+
+        check_destinations([self.out], [])
+        keep_freed_memory()
+        torch.set_num_threads(self.threads or torch.get_num_threads())
+        self.choice = choose_device(self.device)
+        path = None if self.start_from == Path("shipped") else self.start_from
+        start = read_model(self.model, path) if self.start_from else None
+        self.task_options: dict[str, Any] = {
+            "seed": self.seed,
+            "batch": self.batch,
+            "device": self.choice.device,
+            "start_from": start,
+        }
+
+    def train(self, task: "Task", other_rate: float) -> None:
+        from taskdenoise.training import loop
+
+        counts = task.description["patients"]
+        click.echo(f"Training on {counts['training']} patients, validating on {counts['validation']}. {self.choice}")
+        with progress_bar("Training", self.steps) as (bar, line):
+
+            def report(step: int, scores: dict[str, float]) -> None:
+                bar.update(line, completed=step)
+                if scores:
+                    shown = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
+                    print(f"Step {step} of {self.steps}: validation {shown}", flush=True)
+
+            loop.train(task, loop.Schedule(self.steps, self.seed, self.rate, other_rate), self.out, report)
+        click.echo(f"Wrote {self.out}")
+
+
+@train.command("ct")
+@_run_options
+@options.model
+def train_ct(data: Path, model: str, **settings: Any) -> None:
+    """Train on the normal-dose DICOM series and volume files below DATA."""
+    run = _Run(model, **settings)
+    from taskdenoise.training.ct import CtTask, load_runs
+
+    with progress_bar("Preparing scans") as (bar, line):
+        runs = load_runs(data, run.seed, lambda: bar.advance(line))
+    run.train(CtTask(model, runs, **run.task_options), run.rate / 4)
+
+
+@train.command("mri")
+@_run_options
+@click.option("--loss", type=click.Choice(["mae", "mse"]), default="mae", help="The Coil2Coil loss.")
+@click.option("--simulate", type=_COUNT, help="Simulate this many multi-coil scans from each magnitude image in DATA.")
+@click.option("--lungs", type=PATH, help="With --simulate: a folder of CT, whose chest scans lend their vessels.")
+def train_mri(data: Path, loss: str, simulate: int | None, lungs: Path | None, **settings: Any) -> None:
+    """Train SNAC-DL by Coil2Coil on the multi-coil scans below DATA. It needs no clean images."""
+    if lungs and not simulate:
+        raise InputError("--lungs only works with --simulate.")
+    run = _Run("snacdl", **settings)
+    from taskdenoise.training.mri import MriTask
+    from taskdenoise.training.mri_data import prepare_folder, prepare_simulated
+    from taskdenoise.training.patients import split_by_patient
+
+    with progress_bar("Preparing scans") as (bar, line):
+        if simulate:
+            scans = prepare_simulated([data, *filter(None, [lungs])], simulate, run.seed, lambda: bar.advance(line))
+        else:
+            scans = prepare_folder(data, lambda: bar.advance(line))
+    split = split_by_patient(scans, run.seed, lambda scan: scan.digest)
+    run.train(MriTask(split, loss=loss, **run.task_options), run.rate)

@@ -1,0 +1,100 @@
+"""Denoising CT volumes, slice by slice."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from taskdenoise.arrays import Array, Floats, Progress
+from taskdenoise.blur import blur
+from taskdenoise.ct.hounsfield import check_finite, check_volume
+from taskdenoise.ct.networks import build_network, run_network
+from taskdenoise.ct.padding import AIR_HU, find_padding
+from taskdenoise.ct.settings import CtSettings
+from taskdenoise.parallel import for_each_slice
+from taskdenoise.planes import Planes, choose_planes
+from taskdenoise.runner import Runner
+from taskdenoise.tiles import tiled
+from taskdenoise.weight_files import read_model
+
+_REACH = 128
+_RETURNED_DETAIL_PIXELS = 3.0
+
+
+class CtDenoiser:
+    """One model, loaded and ready."""
+
+    def __init__(self, model: str = "fast", weights: Path | str | None = None, device: str = "auto") -> None:
+        self.model = model
+        self.runner = Runner(partial(build_network, model), read_model(model, weights), device)
+
+    def denoise_stacks(self, stacks: Floats, sigma: float = 0.0) -> Floats:
+        """Take [n, 3, y, x] HU without padding (a slice, then two neighbours) and return [n, y, x]."""
+
+        def apply(piece: Array) -> Array:
+            return self.runner(lambda network: run_network(network, piece, [sigma] * len(piece)))
+
+        output = tiled(apply, stacks, reach=_REACH, multiple=8)
+        if self.model == "fast":
+            # CT noise has little power at coarse scales, and faint lesions have most of theirs there.
+            # Giving that part back holds their contrast, keeps them in their own slice, and fixes the mean.
+            output += blur(stacks[:, 0] - output, _RETURNED_DETAIL_PIXELS)
+        return output
+
+    def network_output(self, slices: Array, planes: Planes, index: int, sigma: float, name: str) -> Floats:
+        """Return the heavy part for one of [slice, y, x], with NaN in its padding. See `CtSettings.finish`."""
+        wanted = planes.neighbours(index, len(slices)) if self.model == "fast" else [index]
+        stack = slices[wanted].astype(np.float32, copy=False)
+        check_finite(stack, name)
+        padding = np.stack([find_padding(image) for image in stack])
+        np.copyto(stack, AIR_HU, where=padding)
+        output = self.denoise_stacks(stack[None], sigma)[0]
+        np.copyto(output, np.nan, where=padding[0])
+        return output
+
+    def denoise(
+        self, hu: Array, planes: Planes, settings: CtSettings, name: str, progress: Progress | None = None
+    ) -> Floats:
+        result = np.empty(hu.shape, np.float32)
+        slices, results = planes.view(hu), planes.view(result)
+
+        def work(index: int) -> None:
+            output = self.network_output(slices, planes, index, settings.network_sigma, name)
+            results[index] = settings.finish(slices[index], output)
+
+        for_each_slice(work, len(slices), progress)
+        return result
+
+
+def denoise_ct(
+    hu: ArrayLike,
+    spacing_mm: Sequence[float] = (1.0, 1.0, 1.0),
+    sigma: float = 0.0,
+    strength: float = 1.0,
+    model: str = "fast",
+    *,
+    directions: Array | None = None,
+    assume_hu: bool = False,
+    weights: Path | str | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Floats:
+    """Return a denoised float32 copy of a [z, y, x] volume or [y, x] slice in Hounsfield units.
+
+    `sigma` gives up resolution for less noise, in pixels from 0 to 8. `strength` blends from the input (0)
+    to the full result (1). Row k of `directions` points along array axis k in LPS; with it, a scan gives
+    the same result however its axes are stored.
+
+        denoised = denoise_ct(hu, spacing_mm=(2.5, 0.7, 0.7), sigma=1.0)
+    """
+    settings = CtSettings(sigma, strength, model)
+    volume = np.asarray(hu)
+    shape = volume.shape
+    if volume.ndim == 2:
+        volume = volume[None]
+        spacing_mm = (1.0, *spacing_mm) if np.shape(spacing_mm) == (2,) else spacing_mm
+    check_volume(volume, "The volume", assume_hu=assume_hu)
+    planes = choose_planes(volume.shape, spacing_mm, directions)
+    return CtDenoiser(model, weights, device).denoise(volume, planes, settings, "The volume", progress).reshape(shape)

@@ -1,0 +1,89 @@
+"""The heavy part of the `fast` model: a small U-Net that finds the noise in a slice, whatever sigma is."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+_QUIETEST_HU = 0.05
+
+
+def local_noise_level(hu: Tensor) -> Tensor:
+    """Return a smooth measure of fine texture, in HU, at an eighth of the size of [n, 1, y, x] slices.
+
+    Roots are averaged so that edges count for little. It only sets the network's unit, so it need not be exact.
+    """
+    centre = hu[..., 2:-2, 2:-2]
+    curvature = 4 * centre - hu[..., :-4, 2:-2] - hu[..., 4:, 2:-2] - hu[..., 2:-2, :-4] - hu[..., 2:-2, 4:]
+    roots = F.avg_pool2d(F.pad(curvature.abs_().sqrt_(), (2, 2, 2, 2), mode="replicate"), 8).sqrt()
+    return F.avg_pool2d(roots, 5, 1, 2, count_include_pad=False) ** 4 / 3 + _QUIETEST_HU
+
+
+class ContrastFeatures(nn.Conv2d):
+    """Filters that sum to zero and halve the size, so that adding a constant to a scan changes nothing."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(3, width, 6, stride=2, bias=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        weight = self.weight - self.weight.mean((1, 2, 3), keepdim=True)
+        padded = F.pad(input, (2, 2, 2, 2), mode="replicate").contiguous(memory_format=torch.channels_last)
+        return F.conv2d(padded, weight, stride=2)
+
+
+class Block(nn.Module):
+    """Looks round each pixel, then fades its features and adds to them. The fading is what shrinkage needs."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.look = nn.Conv2d(width, width, 3, padding=1)
+        self.add = nn.Conv2d(width, width, 1, bias=False)
+        self.keep = nn.Conv2d(width, width, 1)
+        nn.init.constant_(self.get_parameter("keep.bias"), 2.0)
+
+    def forward(self, features: Tensor) -> Tensor:
+        seen = self.look(features).relu_()
+        added: Tensor = self.add(seen)
+        return added.addcmul_(features, self.keep(seen).sigmoid_())
+
+
+class FastNetwork(nn.Module):
+    """Takes [n, 3, y, x] HU (a slice, then two neighbours) and returns the slice, denoised, as [n, 1, y, x].
+
+    It works in units of the local noise, so one small network serves every dose.
+    """
+
+    def __init__(self, widths: Sequence[int] = (24, 48, 64), depths: Sequence[int] = (1, 2, 4)) -> None:
+        super().__init__()
+        fine, middle, coarse = widths
+        self.look = nn.ModuleList(ContrastFeatures(width) for width in widths)
+        self.context = nn.Conv2d(2, coarse, 1)
+        self.encode_fine = Block(fine)
+        self.down_to_middle = nn.Conv2d(fine, middle, 2, stride=2)
+        self.encode_middle = Block(middle)
+        self.down_to_coarse = nn.Conv2d(middle, coarse, 2, stride=2)
+        self.coarse = nn.Sequential(*(Block(coarse) for _ in range(depths[2])))
+        self.up_to_middle = nn.ConvTranspose2d(coarse, middle, 2, stride=2, bias=False)
+        self.decode_middle = nn.Sequential(*(Block(middle) for _ in range(depths[1])))
+        self.up_to_fine = nn.ConvTranspose2d(middle, fine, 2, stride=2, bias=False)
+        self.decode_fine = nn.Sequential(*(Block(fine) for _ in range(depths[0])))
+        self.noise = nn.Conv2d(fine, 4, 3, padding=1, bias=False)
+        nn.init.zeros_(self.noise.weight)
+
+    def forward(self, hu: Tensor) -> Tensor:
+        centre = hu[:, :1].contiguous()
+        unit_coarse = local_noise_level(centre)
+        unit_middle = F.interpolate(unit_coarse, scale_factor=2, mode="bilinear")
+        unit_fine = F.interpolate(unit_middle, scale_factor=2, mode="bilinear")
+        half = F.avg_pool2d(hu, 2)
+        quarter = F.avg_pool2d(half, 2)
+        tissue = F.avg_pool2d(quarter[:, :1], 2).clamp(-1000, 1000) / 500
+        context = torch.cat([tissue, (unit_coarse.clamp(2, 300) / 30).log()], 1)
+
+        fine = self.encode_fine(self.look[0](hu).div_(unit_fine))
+        middle = self.encode_middle(self.down_to_middle(fine).addcdiv_(self.look[1](half), unit_middle))
+        coarse = self.down_to_coarse(middle).addcdiv_(self.look[2](quarter), unit_coarse).add_(self.context(context))
+        middle = self.decode_middle(self.up_to_middle(self.coarse(coarse)).add_(middle))
+        fine = self.decode_fine(self.up_to_fine(middle).add_(fine))
+        return centre - F.pixel_shuffle(self.noise(fine).mul_(unit_fine), 2)

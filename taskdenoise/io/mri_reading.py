@@ -1,0 +1,41 @@
+"""Reading an MR scan, raw or reconstructed."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from taskdenoise.errors import InputError
+from taskdenoise.io.raw import ArrayHints, is_raw, read_raw
+from taskdenoise.io.reading import read_frames
+from taskdenoise.io.volume import Volume
+from taskdenoise.mri.checks import check_coils, check_image, check_modality
+from taskdenoise.mri.sources import with_phase
+
+
+def read_mri(
+    path: Path,
+    hints: ArrayHints = ArrayHints(),  # noqa: B008 - frozen
+    *,
+    series: int | None = None,
+    phase: Path | None = None,
+    phase_series: int | None = None,
+) -> list[Volume]:
+    """Return each frame, checked, as [coil, z, y, x] or as magnitude or complex [z, y, x]."""
+    frames = _frames(path, hints, series)
+    if phase:
+        phases = _frames(phase, hints, phase_series)
+        if len(phases) != len(frames) or not frames[0].lies_on(phases[0]):
+            raise InputError(f"{phases[0].name} does not cover the same voxels as {frames[0].name}.")
+        joined = with_phase(*(np.stack([frame.voxels for frame in part]) for part in (frames, phases)), frames[0].name)
+        frames = [replace(frame, voxels=voxels) for frame, voxels in zip(frames, joined, strict=True)]
+    for frame in frames:
+        check_modality(frame.modality, frame.name)
+        (check_coils if frame.voxels.ndim == 4 else check_image)(frame.voxels, frame.name)
+    return [replace(frame, modality="MR") for frame in frames]
+
+
+def _frames(path: Path, hints: ArrayHints, series: int | None) -> list[Volume]:
+    if path.suffix.lower() == ".hdr" or not path.exists():  # BART names a pair of files by their stem
+        path = bart if (bart := Path(f"{path}".removesuffix(".hdr") + ".cfl")).exists() else path
+    return read_raw(path, hints) if path.exists() and is_raw(path) else read_frames(path, series)

@@ -1,0 +1,110 @@
+"""Bare arrays: NumPy, MATLAB and BART."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from scipy import fft, io
+
+from taskdenoise.arrays import Array
+from taskdenoise.errors import InputError
+from taskdenoise.io.raw import ArrayHints
+from taskdenoise.io.volume import Volume
+from taskdenoise.limits import check_size
+from taskdenoise.mri.checks import check_finite, check_fully_sampled, peakedness
+from taskdenoise.mri.sources import to_images
+
+_AXES = ("frame", "coil", "z", "y", "x")
+_BART_SLICES = 13
+_DECISIVE = 5
+
+
+def read_numpy(path: Path, hints: ArrayHints) -> list[Volume]:
+    loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+    array = loaded if isinstance(loaded, np.ndarray) else loaded[_variable(dict.fromkeys(loaded), path, hints)]
+    plausible = array.ndim < 3 or min(array.shape[-2:]) > min(array.shape[0], 15)
+    usual = {2: "y,x", 4: "coil,z,y,x"} if np.iscomplexobj(array) else {2: "y,x", 3: "z,y,x"}
+    return from_array(array, path, hints.axes or (usual.get(array.ndim) if plausible else None), hints.domain)
+
+
+def read_matlab(path: Path, hints: ArrayHints) -> list[Volume]:
+    if io.matlab.matfile_version(path)[0] < 2:
+        name = _variable({name: None for name, shape, _ in io.whosmat(path) if np.prod(shape) > 64}, path, hints)
+        array = io.loadmat(path, variable_names=[name])[name]
+    else:
+        import h5py
+
+        with h5py.File(path) as file:
+            dataset = file[_variable({k: v for k, v in file.items() if getattr(v, "size", 0) > 64}, path, hints)]
+            check_size(dataset.shape, f'"{path.name}"')
+            array = dataset[()].T
+        array = array["real"] + 1j * array["imag"] if array.dtype.names else array
+    return from_array(array, path, hints.axes or ("y,x" if array.ndim == 2 else None), hints.domain)
+
+
+def read_bart(path: Path, hints: ArrayHints) -> list[Volume]:
+    lines = path.with_suffix(".hdr").read_text().splitlines()
+    sizes = [int(word) for word in lines[lines.index("# Dimensions") + 1].split()]
+    sizes += [1] * (16 - len(sizes))
+    if 8 * np.prod(sizes, dtype=float) != path.stat().st_size:
+        raise InputError(f'"{path.name}" does not have the size that its .hdr file gives. Copy both again.')
+    array = np.moveaxis(np.memmap(path, np.complex64, "r", shape=tuple(sizes), order="F"), _BART_SLICES, 4)
+    x, y, partitions, coils, slices = array.shape[:5]
+    if partitions > 1 and slices > 1:
+        raise InputError(f'"{path.name}" holds several 3D slabs. Cut one out with `bart slice {_BART_SLICES}`.')
+    array = (
+        array.reshape(x, y, partitions, coils, slices, -1)
+        .swapaxes(3, 4)
+        .reshape(x, y, -1, coils, array[0, 0, 0, 0, 0].size)
+    )
+    if x == 1:  # BART's examples keep one slice in the phase-encoding plane
+        array = array.transpose(2, 1, 0, 3, 4)
+    return from_array(array, path, f"x,y,{'kz' if partitions > 1 else 'z'},coil,frame", hints.domain)
+
+
+def from_array(array: Array, path: Path, axes: str | None, domain: str | None) -> list[Volume]:
+    name = f'"{path.name}"'
+    check_size(array.shape, name)
+    if array.dtype.kind not in "iufc":
+        raise InputError(f"{name} holds {array.dtype} values, not numbers.")
+    given = (axes or "").lower().replace(",", " ").split()
+    labels = [{"kz": "z", "slice": "z"}.get(label, label) for label in given]
+    if len(set(labels)) != array.ndim or len(labels) != array.ndim or not {"y", "x"} <= set(labels) <= set(_AXES):
+        raise InputError(
+            f"{name} has the shape {array.shape}, which does not tell coils from slices. Name its {array.ndim} axes "
+            "in order, from coil, z, kz (3D k-space), y, x and frame: for example, --axes z,y,x or --axes y,x,coil."
+        )
+    labels += [label for label in _AXES if label not in labels]
+    array = array.reshape(array.shape + (1,) * (5 - array.ndim)).transpose([labels.index(label) for label in _AXES])
+    if array.shape[1] > 1 and not np.iscomplexobj(array):
+        raise InputError(f"{name} holds real values, and coil data must be complex. Denoise their combination instead.")
+    domain = domain or _domain(array[0, :, array.shape[2] // 2], name)
+    volumes = []
+    for frame in array:
+        if domain == "kspace":
+            check_fully_sampled(frame.any(0), name)
+            frame = to_images(frame, (1, 2, 3) if "kz" in given else (2, 3))
+        reading = (
+            f"Read {name} as {'k-space' if domain == 'kspace' else 'images'} [{', '.join(given)}], with 1 mm voxels."
+        )
+        volumes.append(Volume(frame if len(frame) > 1 else frame[0], np.eye(3)[::-1], np.zeros(3), name, note=reading))
+    return volumes
+
+
+def _variable(found: Mapping[str, object], path: Path, hints: ArrayHints) -> str:
+    if hints.variable in found or (hints.variable is None and len(found) == 1):
+        return hints.variable or next(iter(found))
+    raise InputError(f'"{path.name}" holds the arrays {list(found)}. Name one with --variable.')
+
+
+def _domain(coils: Array, name: str) -> str:
+    """Nearly all of k-space's power lies in a few samples, and an image's is spread out."""
+    check_finite(coils, name)
+    if not np.iscomplexobj(coils):
+        return "image"
+    if coils.any():
+        coils = coils / np.abs(coils).max()
+        ratio = peakedness(coils) / peakedness(fft.fft2(coils))
+        if not 1 / _DECISIVE < ratio < _DECISIVE:
+            return "kspace" if ratio > 1 else "image"
+    raise InputError(f"{name} could hold images or k-space. Say which with --domain image or --domain kspace.")

@@ -1,0 +1,111 @@
+"""ISMRMRD and fastMRI files."""
+
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import h5py
+import numpy as np
+
+from taskdenoise.arrays import Array
+from taskdenoise.errors import InputError
+from taskdenoise.io.raw import ArrayHints
+from taskdenoise.io.raw.readouts import Encoding, Readout, reconstruct
+from taskdenoise.io.volume import Volume
+from taskdenoise.limits import check_size
+from taskdenoise.mri.checks import check_fully_sampled
+from taskdenoise.mri.sources import central, to_images
+
+# ISMRMRD's flags, numbered from 1.
+_NOISE, _CALIBRATION_AND_IMAGING, _REVERSE = 19, 21, 22
+_NOT_IMAGING = (19, 20, 23, 24, 26, 27, 28, 29, 30, 31)
+
+
+def read_hdf5(path: Path, hints: ArrayHints) -> list[Volume]:
+    name = f'"{path.name}"'
+    with h5py.File(path) as file:
+        if "kspace" in file:
+            return [_fastmri(file, name)]
+        groups = [group for group in file.values() if isinstance(group, h5py.Group) and {"xml", "data"} <= set(group)]
+        if not groups:
+            raise InputError(
+                f"{name} holds no raw data: neither ISMRMRD acquisitions nor a fastMRI kspace array. "
+                "If it holds images, convert them to NIfTI or DICOM."
+            )
+        group = groups[-1]  # a separate noise measurement comes first
+        check_size((len(group["data"]), 64), name)
+        return _ismrmrd(ElementTree.fromstring(group["xml"][0]), group["data"][()], name)
+
+
+def _numbers(header: ElementTree.Element, *paths: str) -> tuple[float, ...]:
+    """Values under the first <encoding>; NaN for one that is absent."""
+    texts = (header.findtext("/".join(f"{{*}}{tag}" for tag in f"encoding/{path}".split("/"))) for path in paths)
+    return tuple(float(text or "nan") for text in texts)
+
+
+def _zyx(header: ElementTree.Element, path: str) -> tuple[float, ...]:
+    return _numbers(header, *(f"{path}/{axis}" for axis in "zyx"))
+
+
+def _has(head: Any, flag: int) -> bool:
+    return bool(int(head["flags"]) >> (flag - 1) & 1)
+
+
+def _ismrmrd(header: ElementTree.Element, acquisitions: Array, name: str) -> list[Volume]:
+    is_cartesian = (header.findtext("{*}encoding/{*}trajectory") or "cartesian") in ("cartesian", "epi")
+    encoded = tuple(map(int, _zyx(header, "encodedSpace/matrixSize")))
+    field, kept = _zyx(header, "encodedSpace/fieldOfView_mm"), _zyx(header, "reconSpace/fieldOfView_mm")
+    encoding = Encoding(encoded, field, kept)
+    if not is_cartesian:
+        in_plane = tuple(map(int, _zyx(header, "reconSpace/matrixSize")[1:]))
+        encoding = Encoding((encoded[0], *in_plane), (field[0], *kept[1:]), kept)
+    limits = _numbers(header, *(f"encodingLimits/kspace_encoding_step_{k}/center" for k in (2, 1)))
+    centre = [int(n // 2 if np.isnan(limit) else limit) for limit, n in zip(limits, encoded, strict=False)]
+    readouts, noise = [], []
+    for head, trajectory, data in acquisitions:
+        count, index = int(head["number_of_samples"]), head["idx"]
+        used = slice(int(head["discard_pre"]), count - int(head["discard_post"]))
+        samples = data.view(np.complex64).reshape(-1, count)[:, used]
+        if _has(head, _NOISE):
+            noise.append(samples)
+        skipped = any(_has(head, flag) for flag in _NOT_IMAGING) and not _has(head, _CALIBRATION_AND_IMAGING)
+        if skipped or head["encoding_space_ref"]:
+            continue
+        if not (is_cartesian or trajectory.size):
+            raise InputError(f"{name} is not Cartesian, and its readouts hold no trajectory. Export it with one.")
+        first = -(count // 2) if count == encoded[2] else -int(head["center_sample"] or count // 2)
+        steps = (int(index["kspace_encode_step_2"]) - centre[0], int(index["kspace_encode_step_1"]) - centre[1])
+        readouts.append(
+            Readout(
+                samples,
+                (*steps, first + used.start),
+                int(index["slice"]),
+                tuple(int(index[key]) for key in ("repetition", "set", "phase", "contrast")),
+                head["position"].astype(float),
+                np.array([head["slice_dir"], head["phase_dir"], head["read_dir"]], float),
+                _has(head, _REVERSE),
+                None if is_cartesian else trajectory.reshape(count, -1)[used],
+            )
+        )
+    return reconstruct(readouts, encoding, noise, name)
+
+
+def _fastmri(file: h5py.File, name: str) -> Volume:
+    """Its k-space is [slice, coil, readout, line], without the coil axis for one coil."""
+    kspace = file["kspace"]
+    check_size(kspace.shape, name)
+    if kspace.dtype.kind != "c" or kspace.ndim not in (3, 4):
+        raise InputError(
+            f"The kspace of {name} must be complex [slice, coil, y, x], not {kspace.dtype} {kspace.shape}."
+        )
+    spacing, kept = np.ones(3), kspace.shape[-2:]
+    if "ismrmrd_header" in file:
+        header = ElementTree.fromstring(file["ismrmrd_header"][()])
+        field, wanted = _zyx(header, "encodedSpace/fieldOfView_mm"), _zyx(header, "reconSpace/fieldOfView_mm")
+        spacing = np.array([field[0], field[2] / kept[0], field[1] / kept[1]])
+        kept = (round(wanted[2] / spacing[1]), round(wanted[1] / spacing[2]))
+    slices = []
+    for lines in kspace:
+        check_fully_sampled(lines.reshape(-1, *lines.shape[-2:]).any(0), name)
+        slices.append(central(to_images(lines, (-2, -1)), kept))
+    return Volume(np.stack(slices, axis=-3), np.diag(spacing)[:, ::-1], np.zeros(3), name)

@@ -1,0 +1,114 @@
+"""From a scanner's list of readouts to coil images with their geometry."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from taskdenoise.arrays import Array
+from taskdenoise.errors import InputError
+from taskdenoise.io.volume import Volume
+from taskdenoise.limits import check_size
+from taskdenoise.mri.checks import check_fully_sampled
+from taskdenoise.mri.sources import central, to_images
+
+
+@dataclass(frozen=True)
+class Readout:
+    samples: Array
+    """[coil, sample]"""
+    offset: tuple[int, int, int]
+    """Of its first sample from the centre of k-space, as (partition, line, sample)."""
+    slice_number: int
+    frame: tuple[int, ...]
+    position: Array
+    directions: Array
+    """Rows: slice, phase and read, in LPS; zero if the file has none."""
+    is_reversed: bool = False
+    trajectory: Array | None = None
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Each is (z, y, x)."""
+
+    matrix: tuple[int, ...]
+    field_mm: tuple[float, ...]
+    kept_mm: tuple[float, ...]
+    """The field of view without oversampling."""
+
+
+def reconstruct(readouts: Sequence[Readout], encoding: Encoding, noise: Sequence[Array], name: str) -> list[Volume]:
+    """Repeats of a line are averaged. Echoes, phases and repetitions each become a frame."""
+    if not readouts:
+        raise InputError(f"{name} holds no imaging readouts, so there is no raw data to denoise.")
+    frames: defaultdict[tuple[int, ...], defaultdict[int, list[Readout]]] = defaultdict(lambda: defaultdict(list))
+    for readout in readouts:
+        frames[readout.frame][readout.slice_number].append(readout)
+    coils = len(readouts[0].samples)
+    check_size((sum(map(len, frames.values())), coils, *encoding.matrix), name)
+    usable = [samples for samples in noise if len(samples) == coils]
+    noise_scan = np.concatenate(usable, axis=1) if usable else None
+    return [_volume(list(frames[key].values()), encoding, noise_scan, name) for key in sorted(frames)]
+
+
+def _volume(slabs: list[list[Readout]], encoding: Encoding, noise_scan: Array | None, name: str) -> Volume:
+    first = slabs[0][0]
+    directions = first.directions if abs(np.linalg.det(first.directions)) > 0.5 else np.eye(3)[::-1]
+    if any(not np.allclose(slab[0].directions, first.directions, atol=1e-3) for slab in slabs):
+        raise InputError(f"The slices of {name} are not parallel, as in a localizer, so they make no volume.")
+    slabs.sort(key=lambda slab: (round(float(slab[0].position @ directions[0]), 3), slab[0].slice_number))
+    spacing = np.divide(encoding.field_mm, encoding.matrix)
+    kept = tuple(np.rint(np.divide(encoding.kept_mm, spacing)).clip(1).astype(int).tolist())
+    build = _cartesian if first.trajectory is None else _gridded
+    images = [central(build(slab, encoding.matrix, name), kept) for slab in slabs]
+    steps = directions * spacing[:, None]
+    origin = slabs[0][0].position - np.array(images[0].shape[1:]) // 2 @ steps
+    gaps = np.diff([slab[0].position for slab in slabs], axis=0) / images[0].shape[1]
+    if gaps.any():
+        if not np.allclose(gaps, gaps[0] if images[0].shape[1] == 1 else steps[0], atol=0.03 * spacing[0]):
+            raise InputError(f"The slices or slabs of {name} are unevenly spaced, so they make no single volume.")
+        steps[0] = gaps.mean(0)
+    coils = np.concatenate(images, axis=1)
+    return Volume(coils if len(coils) > 1 else coils[0], steps, origin, name, noise_scan=noise_scan)
+
+
+def _cartesian(readouts: list[Readout], matrix: tuple[int, ...], name: str) -> Array:
+    if len({readout.is_reversed for readout in readouts}) > 1:
+        raise InputError(f"{name} is echo-planar, which needs the scanner's ghost correction. Denoise its images.")
+    kspace, visits = np.zeros((len(readouts[0].samples), *matrix), np.complex64), np.zeros(matrix, np.float32)
+    for readout in readouts:
+        z, y, x = (offset + n // 2 for offset, n in zip(readout.offset, matrix, strict=True))
+        if not (0 <= z < matrix[0] and 0 <= y < matrix[1] and x >= 0 and x + readout.samples.shape[1] <= matrix[2]):
+            raise InputError(f"{name} has readouts outside the matrix {matrix[::-1]} that its header gives.")
+        columns = slice(x, x + readout.samples.shape[1])
+        kspace[:, z, y, columns] += readout.samples[:, ::-1] if readout.is_reversed else readout.samples
+        visits[z, y, columns] += 1
+    check_fully_sampled(visits.any(2) if matrix[0] > 1 else visits[0] > 0, name)
+    return to_images(kspace / np.maximum(visits, 1), (1, 2, 3))
+
+
+def _gridded(readouts: list[Readout], matrix: tuple[int, ...], name: str) -> Array:
+    """Spirals and radial lines, in a plane, in a stack of planes or in 3D. They are taken to reach the matrix's edge."""
+    import sigpy
+    from sigpy.mri import pipe_menon_dcf
+
+    planes = defaultdict(list)
+    for readout in readouts:
+        planes[readout.offset[0]].append(readout)
+    shape = matrix if len(planes) == 1 and matrix[0] > 1 else matrix[1:]
+    if len(planes) > 1:
+        check_fully_sampled(np.isin(np.arange(min(planes), max(planes) + 1), list(planes))[:, None], name)
+    images = np.zeros((len(readouts[0].samples), *matrix), np.complex64)
+    weights, weighted = None, None
+    for partition, members in planes.items():
+        # A column after the coordinates holds density weights in the writer's own scale.
+        points = np.concatenate([r.trajectory[:, len(shape) - 1 :: -1] for r in members if r.trajectory is not None])
+        points = points / np.abs(points).max() * np.array(shape) / 2
+        if weighted is None or not np.array_equal(points, weighted):
+            weights, weighted = pipe_menon_dcf(points, shape, show_pbar=False), points
+        samples = np.concatenate([readout.samples for readout in members], axis=1)
+        gridded = sigpy.nufft_adjoint(samples * weights, points, (len(samples), *shape))
+        images[:, slice(None) if len(shape) == 3 else partition + matrix[0] // 2] = gridded
+    return to_images(images, (1,)) if len(planes) > 1 else images

@@ -1,0 +1,58 @@
+"""Siemens .dat files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import twixtools
+from twixtools.geometry import quat_to_rotmat
+
+from taskdenoise.errors import InputError
+from taskdenoise.io.raw import ArrayHints
+from taskdenoise.io.raw.readouts import Encoding, Readout, reconstruct
+from taskdenoise.io.volume import Volume
+
+_CARTESIAN, _THREE_D = 1, 4
+_READOUT_OVERSAMPLING = 2
+
+
+def read_twix(path: Path, hints: ArrayHints) -> list[Volume]:
+    """Take the last measurement; earlier ones are adjustments, the noise scan among them."""
+    name = f'"{path.name}"'
+    measurements = twixtools.read_twix(str(path), parse_geometry=False, parse_pmu=False, verbose=False)
+    noise = [block.data for scan in measurements for block in scan["mdb"] if block.is_flag_set("NOISEADJSCAN")]
+    protocol = measurements[-1]["hdr"]["MeasYaps"]
+    kspace, slab = protocol["sKSpace"], protocol["sSliceArray"]["asSlice"][0]
+    if "pulseq" in protocol.get("tSequenceFileName", "").lower() or kspace["ucTrajectory"] != _CARTESIAN:
+        raise InputError(
+            f"{name} comes from a Pulseq or non-Cartesian sequence, and does not say where its samples lie. "
+            "Convert it to ISMRMRD with its trajectory, or sort it into an array."
+        )
+    readouts = [_readout(block) for block in measurements[-1]["mdb"] if block.is_image_scan()]
+    kept = (slab["dThickness"], slab["dPhaseFOV"], slab["dReadoutFOV"])
+    oversampling = [1 + kspace.get(f"d{axis}OversamplingForDialog", 0) for axis in ("Slice", "Phase")]
+    partitions = kspace["lPartitions"] if kspace["ucDimension"] == _THREE_D else 1
+    matrix = [partitions, kspace["lPhaseEncodingLines"], _READOUT_OVERSAMPLING * kspace["lBaseResolution"]]
+    for axis in (0, 1):  # an odd count of lines may lie one further out than the header's size
+        matrix[axis] = max(matrix[axis], *(max(-2 * r.offset[axis], 2 * r.offset[axis] + 1) for r in readouts), 1)
+    field = (
+        kept[0] * (oversampling[0] if partitions > 1 else 1),
+        kept[1] * oversampling[1],
+        _READOUT_OVERSAMPLING * kept[2],
+    )
+    return reconstruct(readouts, Encoding(tuple(matrix), field, kept), noise, name)
+
+
+def _readout(block: Any) -> Readout:
+    header = block.mdh
+    place = header.SliceData.SlicePos
+    phase, read, normal = quat_to_rotmat(*header.SliceData.Quaternion).T.astype(float)
+    return Readout(
+        block.data,
+        (int(block.cPar) - int(header.CenterPar), int(block.cLin) - int(header.CenterLin), -int(header.CenterCol)),
+        int(block.cSlc),
+        (int(block.cRep), int(block.cSet), int(block.cPhs), int(block.cEco)),
+        np.array([place.Sag, place.Cor, place.Tra]),
+        np.array([normal, -phase, -read]),  # the signs that twixtools gives an inverse transform
+        block.is_flag_set("REFLECT"),
+    )

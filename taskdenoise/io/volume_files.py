@@ -1,0 +1,104 @@
+"""NRRD, NIfTI and MetaImage files."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from taskdenoise.errors import InputError
+from taskdenoise.io.volume import Volume
+from taskdenoise.limits import check_size
+
+_FORMATS = {
+    ".nrrd": "NrrdImageIO",
+    ".nhdr": "NrrdImageIO",
+    ".nii": "NiftiImageIO",
+    ".nii.gz": "NiftiImageIO",
+    ".mha": "MetaImageIO",
+    ".mhd": "MetaImageIO",
+}
+SUFFIXES = ", ".join(_FORMATS)
+
+
+def volume_suffix(path: Path) -> str:
+    """Return the path's suffix in lower case if it names a volume format, else an empty string."""
+    return next((suffix for suffix in _FORMATS if path.name.lower().endswith(suffix)), "")
+
+
+def itk_reason(error: RuntimeError) -> str:
+    """ITK's message, less the source location that it starts with."""
+    return str(error).strip().splitlines()[-1].split("): ")[-1].strip()
+
+
+def read_volume_file(path: Path) -> list[Volume]:
+    """Return the file's one volume, or each frame of a 4D file."""
+    name = f'"{path.name}"'
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(_FORMATS[volume_suffix(path)])
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+        size = reader.GetSize()
+        check_size(size, name)
+        if "vector" in sitk.GetPixelIDValueAsString(reader.GetPixelID()):
+            count = reader.GetNumberOfComponents()
+            raise InputError(f"{name} has {count} values a voxel: a colour image or a sequence, not one scan.")
+        _check_one_geometry(reader, name)
+        image = reader.Execute()
+    except RuntimeError as error:
+        raise InputError(f"{name} cannot be read: {itk_reason(error)}") from error
+    n = min(len(size), 3)
+    columns, origin = np.eye(3), np.zeros(3)
+    columns[:n, :n] = (np.reshape(image.GetDirection(), (len(size), -1)) * image.GetSpacing())[:n, :n]
+    origin[:n] = image.GetOrigin()[:n]
+    frames = sitk.GetArrayFromImage(image).reshape(-1, *(*size, 1)[2::-1])
+    time_step = (*image.GetSpacing(), 1.0, 1.0)[3]
+    return [Volume(voxels, columns.T[::-1], origin, name, time_step=time_step) for voxels in frames]
+
+
+def _check_one_geometry(reader: sitk.ImageFileReader, name: str) -> None:
+    """A NIfTI file has two, and programs disagree on which wins."""
+    keys = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+    if int(keys.get("qform_code", 0)) and int(keys.get("sform_code", 0)):
+        sform = np.array([keys[f"srow_{axis}"].split() for axis in "xyz"], float)
+        n = min(reader.GetDimension(), 3)
+        columns = (np.reshape(reader.GetDirection(), (reader.GetDimension(), -1)) * reader.GetSpacing())[:n, :n]
+        used = np.column_stack([columns, reader.GetOrigin()[:n]]) * np.array([[-1], [-1], [1]])[:n]
+        if not np.allclose(used, sform[:n, [*range(n), 3]], atol=0.01):
+            raise InputError(
+                f"The qform and sform of {name} put it in different places. "
+                "Copy the right one over the other, for example with fslorient -copysform2qform."
+            )
+
+
+def check_file_can_hold(volume: Volume, path: Path) -> None:
+    """Refuse, before any work is done, a format that would distort the geometry."""
+    if not volume.is_evenly_spaced:
+        gaps = np.linalg.norm(np.diff([frame.position for frame in volume.sources], axis=0), axis=1)
+        raise InputError(
+            f"The slices of {volume.name} are from {gaps.min():.3g} to {gaps.max():.3g} mm apart, and a volume "
+            "file needs one spacing. Check that no slice is missing, or name a folder as the output to get DICOM."
+        )
+    if volume.is_sheared and _FORMATS[volume_suffix(path)] == "NiftiImageIO":
+        raise InputError(f"{volume.name} has gantry tilt, which NIfTI would distort. Write .nrrd or a DICOM folder.")
+
+
+def write_volume_file(frames: Sequence[Volume], path: Path, keys: Mapping[str, str] | None = None) -> None:
+    """Several frames make a 4D file."""
+    volume = frames[0]
+    images = [sitk.GetImageFromArray(frame.voxels, isVector=False) for frame in frames]
+    for image in images:
+        image.SetSpacing(volume.spacing_mm[::-1])
+        image.SetDirection(volume.directions[::-1].T.ravel().tolist())
+        image.SetOrigin(volume.origin.tolist())
+    image = sitk.JoinSeries(images, 0.0, volume.time_step) if len(images) > 1 else images[0]
+    for key, value in (keys or {}).items():
+        image.SetMetaData(key, value)
+    suffix = volume_suffix(path)
+    lower_case = path.with_name(path.name[: -len(suffix)] + suffix)  # ITK knows no other
+    try:
+        sitk.WriteImage(image, str(lower_case), compressionLevel=1)
+    except RuntimeError as error:
+        raise OSError(f'"{path.name}" cannot be written: {itk_reason(error)}') from error
+    lower_case.replace(path)

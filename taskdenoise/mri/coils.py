@@ -1,0 +1,92 @@
+"""Whitening and combining coils."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from taskdenoise.arrays import Array
+from taskdenoise.errors import InputError
+from taskdenoise.mri.espirit import espirit_maps
+from taskdenoise.mri.noise import coil_covariance, sample_covariance, sampled_slices
+from taskdenoise.tensors import to_array, to_tensor
+
+_WEAKEST_NOISE_POWER = 1e-5  # of the strongest
+
+
+def whitening_matrix(covariance: Array) -> Array:
+    """Return W with W @ covariance @ W^H equal to the identity.
+
+    Dead or duplicated coils make the covariance singular; their directions are dropped. Row k stays
+    as close as it can to the k-th coil that is left, so that a subset of rows is still a subset of coils.
+    """
+    scale = np.sqrt(covariance.diagonal().real)
+    inverse_scale = np.divide(1, scale, out=np.zeros_like(scale), where=scale > 1e-6 * scale.max())
+    powers, vectors = np.linalg.eigh(covariance * np.outer(inverse_scale, inverse_scale))
+    kept = powers > _WEAKEST_NOISE_POWER * powers.max()
+    rows = (vectors[:, kept] / np.sqrt(powers[kept])).conj().T
+    return np.asarray((vectors @ rows if kept.all() else rows) * inverse_scale)
+
+
+def noise_covariance(coils: Array, noise_scan: Array | None = None) -> Array:
+    """Return the covariance of [coil, slice, y, x], up to a factor: a noise scan is in units of its own."""
+    if noise_scan is None:
+        sample = coils[:, sampled_slices(coils.shape[1])[:: max(1, len(coils) // 16)]]
+        return coil_covariance((sample / max(float(np.abs(sample).max()), 1e-30)).astype(np.complex64))
+    if noise_scan.ndim < 2 or len(noise_scan) != len(coils) or noise_scan[0].size <= 2 * len(coils):
+        raise InputError(
+            f"The noise scan must be [coil, sample], with the scan's {len(coils)} coils and over "
+            f"{2 * len(coils)} samples, but its shape is {noise_scan.shape}."
+        )
+    if not (np.isfinite(noise_scan).all() and noise_scan.any()):
+        raise InputError("The noise scan is empty or holds NaN. Leave it out, and the noise is read from the images.")
+    return sample_covariance(noise_scan)
+
+
+@dataclass(frozen=True)
+class Combined:
+    """One slice. `image * shading` has the scale and shading of the coils' root sum of squares."""
+
+    image: Array
+    shading: Array
+
+
+class CoilCombiner:
+    """Combines the slices of one [coil, slice, y, x] scan alike. With no covariance, it does not whiten."""
+
+    def __init__(self, coils: Array, covariance: Array | None) -> None:
+        self._coils = coils
+        sample = coils[:, sampled_slices(coils.shape[1]), ::2, ::2].reshape(len(coils), -1).astype(np.complex128)
+        reference = np.linalg.eigh(sample @ sample.conj().T)[1][:, -1]
+        reference *= np.exp(-1j * np.angle(reference[np.argmax(np.abs(reference))]))
+        whiten = np.eye(len(coils)) if covariance is None else whitening_matrix(covariance)
+        whiten = whiten / (np.abs(whiten @ sample).max() or 1)  # so that float32 holds any scanner's units
+        restore = np.linalg.pinv(whiten)
+        self._restore_scale = float(np.linalg.norm(restore))
+        restore /= self._restore_scale
+        self._whiten, self._restore, self._reference = (
+            to_tensor(matrix.astype(np.complex64)) for matrix in (whiten, restore, restore.conj().T @ reference)
+        )
+
+    def whitened(self, index: int) -> tuple[Tensor, Tensor]:
+        """Return a slice's whitened [coil, y, x] images and their maps."""
+        images = torch.tensordot(self._whiten, to_tensor(self._coils[:, index].astype(np.complex64, copy=False)), 1)
+        return images, espirit_maps(images, self._reference)
+
+    def combine(self, index: int) -> Combined:
+        images, maps = self.whitened(index)
+        image = (maps.conj() * images).sum(0)
+        return Combined(to_array(image), to_array(self._length(self._unwhitened(maps))) * self._restore_scale)
+
+    def maps(self, index: int) -> Array:
+        """Return unit-norm maps of the coils as they were given."""
+        maps = self._unwhitened(self.whitened(index)[1])
+        return to_array(maps / self._length(maps))
+
+    def _unwhitened(self, maps: Tensor) -> Tensor:
+        return torch.tensordot(self._restore, maps, 1)
+
+    @staticmethod
+    def _length(maps: Tensor) -> Tensor:
+        return (maps.real.square() + maps.imag.square()).sum(0).sqrt()

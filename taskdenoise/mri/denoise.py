@@ -1,0 +1,147 @@
+"""Denoising MR images and coil data, slice by slice."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from taskdenoise.arrays import Array, Progress
+from taskdenoise.blur import blur
+from taskdenoise.mri.bandwidth import resize, without_phase_ramp
+from taskdenoise.mri.checks import check_coils, check_finite, check_image
+from taskdenoise.mri.coils import CoilCombiner
+from taskdenoise.mri.network import SnacNetwork, network_inputs
+from taskdenoise.mri.rician import stabilise
+from taskdenoise.mri.scan import MriScan
+from taskdenoise.mri.settings import MODEL, MriSettings
+from taskdenoise.parallel import for_each_slice
+from taskdenoise.planes import nearest_slices
+from taskdenoise.runner import Runner
+from taskdenoise.tiles import tiled
+from taskdenoise.weight_files import read_model
+
+_REACH = 128
+_LARGEST_CHANGE = 4.5  # in standard deviations; noise is hardly ever more, so signal can lose no more
+
+
+class MriDenoiser:
+    """The model, loaded and ready."""
+
+    def __init__(self, weights: Path | str | None = None, device: str = "auto") -> None:
+        self.runner = Runner(SnacNetwork, read_model(MODEL, weights), device)
+
+    def denoise_stacks(self, stacks: Array) -> Array:
+        """Take [n, 1 or 3, y, x] in units of white noise (a slice, then any neighbours) and return [n, y, x].
+
+        Complex values give complex ones. Real values must be stabilised, neighbours and all.
+        """
+
+        def apply(piece: Array) -> Array:
+            def run(network: nn.Module) -> Tensor:
+                assert isinstance(network, SnacNetwork)
+                image, neighbours = network_inputs(piece, next(network.parameters()).device)
+                if np.iscomplexobj(piece):
+                    return torch.complex(*network(image, neighbours, torch.ones_like(image[:, :1]))[0].unbind(1))
+                return network.denoise_magnitude(image, neighbours)[:, 0]
+
+            return self.runner(run)
+
+        change = tiled(apply, stacks, reach=_REACH, multiple=8) - stacks[:, 0]
+        return np.asarray(stacks[:, 0] + change / np.maximum(1, np.abs(change) / _LARGEST_CHANGE))
+
+    def network_output(self, scan: MriScan, index: int, noise_level: float | None = None) -> Array:
+        """Return one slice at full strength, in the kind and scale of `scan.shown`."""
+        unit, own = scan.unit(noise_level), scan[index]
+        if not unit or not own.image.any():
+            return scan.shown(index)
+        wanted = nearest_slices(index, scan.shape[0], scan.noise.neighbour_step)
+        stack = np.stack([scan[k].image for k in (wanted if wanted[1] != index else [index])]) / np.float32(unit)
+        if not scan.is_complex:
+            stack = stabilise(stack)
+        acquired = resize(stack, scan.noise.acquired).copy()
+        beyond_band = stack[0] - resize(acquired[0], scan.shape[1:])
+        ramp = np.ones(1, np.float32)
+        if scan.is_complex:
+            acquired[0], ramp = without_phase_ramp(acquired[0])
+        result = resize(self.denoise_stacks(acquired[None])[0] * ramp, scan.shape[1:])
+        if scan.noise.acquired != scan.shape[1:]:
+            result += _edges_only(beyond_band)
+        if not scan.is_complex:
+            result = np.maximum(result, 0)
+        return np.asarray(np.where(own.image == 0, 0, result) * (own.shading * np.float32(unit)))
+
+    def denoise(self, scan: MriScan, settings: MriSettings, progress: Progress | None = None) -> Array:
+        result = np.empty(scan.shape, np.complex64 if scan.is_complex else np.float32)
+
+        def work(index: int) -> None:
+            result[index] = settings.finish(scan.shown(index), self.network_output(scan, index, settings.noise_level))
+
+        for_each_slice(work, len(result), progress)
+        return result
+
+
+def _edges_only(beyond_band: Array) -> Array:
+    """Outside the acquired band lie the edges of masks and of the magnitude itself, and a little noise."""
+    energy = blur(np.abs(beyond_band) ** 2, 2.0).clip(min=1e-12)
+    return np.asarray(beyond_band * np.maximum(0, 1 - 3 * np.quantile(energy[::3, ::3], 0.75) / energy))
+
+
+def denoise_mri(
+    image: ArrayLike,
+    strength: float = 1.0,
+    *,
+    noise_level: float | None = None,
+    weights: Path | str | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Array:
+    """Denoise a magnitude or coil-combined complex [z, y, x] volume or [y, x] slice.
+
+    The result is of the same kind and scale, as float32 or complex64. A magnitude loses its Rician bias.
+    `noise_level` replaces the estimated standard deviation of the real part.
+    """
+    settings = MriSettings(strength=strength, noise_level=noise_level)
+    given = np.asarray(image)
+    volume = given[None] if given.ndim == 2 else given
+    check_image(volume, "The image")
+    return MriDenoiser(weights, device).denoise(MriScan(volume, "The image"), settings, progress).reshape(given.shape)
+
+
+def denoise_coils(
+    coil_images: ArrayLike,
+    whiten: bool = True,
+    noise_scan: ArrayLike | None = None,
+    *,
+    strength: float = 1.0,
+    noise_level: float | None = None,
+    weights: Path | str | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Array:
+    """Combine complex [coil, z, y, x] images and denoise them, giving complex64 [z, y, x].
+
+    The result has the scale and shading of the root sum of squares, whitened or not. `noise_scan` is
+    [coil, ...] samples of noise alone, in any units; without it the covariance is read from the images.
+    """
+    settings = MriSettings(whiten, strength, noise_level)
+    coils = np.asarray(coil_images)
+    check_coils(coils, "The coil data")
+    samples = None if noise_scan is None else np.asarray(noise_scan)
+    scan = MriScan(coils, "The coil data", whiten=whiten, noise_scan=samples)
+    return MriDenoiser(weights, device).denoise(scan, settings, progress)
+
+
+def sensitivity_maps(coil_images: ArrayLike) -> Array:
+    """Return ESPIRiT maps of complex [coil, z, y, x] images: the same shape, of unit norm at every voxel."""
+    coils = np.asarray(coil_images)
+    check_coils(coils, "The coil data")
+    combiner, maps = CoilCombiner(coils, None), np.empty(coils.shape, np.complex64)
+
+    def work(index: int) -> None:
+        check_finite(coils[:, index], "The coil data")
+        maps[:, index] = combiner.maps(index)
+
+    for_each_slice(work, coils.shape[1])
+    return maps

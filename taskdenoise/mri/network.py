@@ -1,0 +1,86 @@
+"""The SNAC-DL network: a complex CDLNet finds the phase, and a real one finds the signal along it.
+
+Given the phase, half the noise is known to be noise, and neighbouring slices can help whatever their own
+phase. The second stage alone also serves magnitude images. Everything is in units of the noise's standard
+deviation in the real or the imaginary part.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from taskdenoise.arrays import Array
+from taskdenoise.mri.cdlnet import CdlNet, cosine_filters
+from taskdenoise.mri.rician import stabilise
+from taskdenoise.tensors import to_tensor
+
+_MEAN_CELL = 4
+_NEIGHBOUR_FILTERS = 12
+
+
+def local_mean(images: Tensor) -> Tensor:
+    """CDLNet codes what is left after the mean. A local one makes a crop give what the whole slice would."""
+    coarse = F.avg_pool2d(images, _MEAN_CELL)
+    for _ in range(2):
+        coarse = F.avg_pool2d(coarse, 3, 1, 1, count_include_pad=False)
+    return F.interpolate(coarse, scale_factor=_MEAN_CELL, mode="bilinear")
+
+
+class SnacNetwork(nn.Module):
+    def __init__(self, phase_layers: int = 3, coarse_layers: int = 4, fine_layers: int = 6) -> None:
+        super().__init__()
+        atoms = cosine_filters(6)
+        own = atoms * torch.tensor([1.0, 0, 0])[:, None, None]
+        shared = atoms[:_NEIGHBOUR_FILTERS] * torch.tensor([0, 0.5**0.5, 0.5**0.5])[:, None, None]
+        self.phase = CdlNet(cosine_filters(4), phase_layers, is_complex=True)
+        self.faintest = nn.Parameter(torch.zeros(()))
+        self.bias = nn.Sequential(nn.Linear(2, 12), nn.ReLU(), nn.Linear(12, 1))
+        self.coarse = CdlNet(torch.cat([own, shared]), coarse_layers, is_complex=False, modes=4)
+        self.fine = CdlNet(torch.cat([own, shared]), fine_layers, is_complex=False, modes=4)
+
+    def forward(self, image: Tensor, neighbours: Tensor | None, sigma: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the result and the first stage's, for an [n, 2, y, x] image of real and imaginary parts.
+
+        `neighbours` holds two stabilised magnitudes, and `sigma` is an [n, 1, y, x] noise map.
+        """
+        mean = local_mean(image)
+        first = mean + self.phase(image - mean, F.avg_pool2d(sigma, 2))
+        direction = F.normalize(first.detach(), dim=1)
+        along = (image * direction).sum(1, keepdim=True)
+        # Where there is little signal the phase follows the noise, and the second stage would keep a floor.
+        power = first.detach().square().sum(1, keepdim=True) ** 2
+        trust = power / (power + (sigma * self.faintest.exp()) ** 4)
+        return torch.lerp(first, self._denoise_real(along, neighbours, sigma, mode=0) * direction, trust), first
+
+    def denoise_magnitude(self, image: Tensor, neighbours: Tensor | None) -> Tensor:
+        """Return the signal behind an [n, 1, y, x] stabilised magnitude, without the Rician bias."""
+        mean = self._denoise_real(image, neighbours, torch.ones_like(image), mode=2)
+        bias: Tensor = self.bias(torch.cat([mean, local_mean(mean)], 1).clamp(max=6).permute(0, 2, 3, 1) - 1)
+        return mean - bias.permute(0, 3, 1, 2) / (1 + mean.square() / 4)
+
+    def _denoise_real(self, image: Tensor, neighbours: Tensor | None, sigma: Tensor, mode: int) -> Tensor:
+        """Denoise [n, 1, y, x], first at half size and then what that leaves.
+
+        With no neighbours, the measurement H leaves their channels out.
+        """
+        stack = F.pad(image, (0, 0, 0, 0, 0, 2)) if neighbours is None else torch.cat([image, neighbours], 1)
+        measured = (torch.arange(12, device=image.device) < 4)[:, None, None]
+        normal = (lambda folded: folded * measured) if neighbours is None else None
+        mode, sigma = mode + (neighbours is None), F.avg_pool2d(sigma, 2)
+        half = 2 * F.avg_pool2d(stack, 2)  # doubled, to keep the noise at one
+        mean = local_mean(half)
+        half = mean + self.coarse(half - mean, F.avg_pool2d(sigma, 2), normal, mode)
+        mean = F.interpolate(half / 2, scale_factor=2, mode="bilinear")
+        if neighbours is None:
+            mean = mean * measured[::4]
+        detail: Tensor = self.fine(stack - mean, sigma, normal, mode)
+        return mean[:, :1] + detail[:, :1]
+
+
+def network_inputs(stacks: Array, device: torch.device) -> tuple[Tensor, Tensor | None]:
+    """Split [n, 1 or 3, y, x] (a slice, then any neighbours) into the network's image and neighbours."""
+    image, others = stacks[:, :1], stacks[:, 1:]
+    if np.iscomplexobj(stacks):
+        image, others = np.concatenate([image.real, image.imag], 1), stabilise(np.abs(others))
+    return to_tensor(image).to(device), to_tensor(others).to(device) if others.size else None

@@ -1,0 +1,137 @@
+"""Estimating noise from the images themselves, by the median absolute deviation (MAD) of their fine detail.
+
+The usual finest wavelet band lies in the corners of k-space, which spirals and zero-filling leave empty.
+So the details here are the block-DCT coefficients in a ring that every acquisition fills, on the acquired
+matrix. Blocks are chosen for flatness by their other coefficients, which does not bias the estimate.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from taskdenoise.arrays import Array
+from taskdenoise.mri.bandwidth import acquired_shape, patches_with_data, resize
+from taskdenoise.mri.rician import noise_of_magnitude
+
+_BLOCK = 8
+_RADIUS = np.hypot(*np.mgrid[:_BLOCK, :_BLOCK]) / _BLOCK
+_RING, _INNER = (_RADIUS > 0.42) & (_RADIUS < 0.82), (_RADIUS > 0) & (_RADIUS <= 0.42)
+_MAD_OF_UNIT_NORMAL = 0.6745
+_MOST_BLOCKS = 12_000
+_FEWEST_BLOCKS = 40
+_SAMPLED_SLICES = 12
+
+
+@dataclass(frozen=True)
+class Noise:
+    level: float
+    """The standard deviation of the real or the imaginary part, were all of the acquired matrix filled."""
+    acquired: tuple[int, int]
+    snr: float
+    """The mean magnitude of tissue over `level`."""
+    neighbour_step: int
+    """How far the nearest slice with noise of its own lies, or 0 if there is none."""
+
+
+def sampled_slices(count: int) -> list[int]:
+    """Return the slices that estimates are taken from: up to three runs of four, spread through the volume."""
+    if count <= _SAMPLED_SLICES:
+        return list(range(count))
+    return [count * part // 6 - 2 + k for part in (1, 3, 5) for k in range(4)]
+
+
+def estimate_noise(slices: Array) -> Noise:
+    """Take the sampled slices of a complex or magnitude volume, as [slice, y, x]."""
+    acquired = acquired_shape(slices)
+    native = _on_acquired_matrix(slices, acquired)
+    blocks = patches_with_data(native, _BLOCK, _MOST_BLOCKS)
+    if not len(blocks):
+        return Noise(0.0, acquired, np.inf, 0)
+    brightness = np.abs(blocks).mean((1, 2))
+    spectra = fft.dctn(blocks, axes=(1, 2), norm="ortho")
+    tissue = brightness >= min(0.35 * np.quantile(brightness, 0.98), np.sort(brightness)[-_FEWEST_BLOCKS:][0])
+    level = _level(spectra[tissue], brightness[tissue], share=0.25)
+    if np.count_nonzero(~tissue) >= _FEWEST_BLOCKS:
+        # Texture raises the reading in tissue. The dark parts have none, but scanners may have filtered them.
+        dark = _rayleigh_level(slices) or _level(spectra[~tissue], brightness[~tissue], share=0.5)
+        if dark > 0.45 * level:
+            level = min(level, 1.05 * dark)
+    snr = float(brightness[tissue].mean()) / level if level else np.inf
+    return Noise(level, acquired, snr, _neighbour_step(native))
+
+
+def _level(spectra: Array, brightness: Array, share: float) -> float:
+    flat = _flattest(spectra, share)
+    details = spectra[flat][:, _RING]
+    if np.iscomplexobj(details):
+        return float(np.median(np.abs(details)) / np.sqrt(2 * np.log(2)))
+    level = _mad(details)
+    for _ in range(6 if level else 0):  # dark blocks vary less than the noise behind them
+        level = _mad(details / noise_of_magnitude(brightness[flat] / level)[:, None])
+    return level
+
+
+def _rayleigh_level(slices: Array) -> float:
+    """Return the noise that the air of a magnitude image implies, however it was interpolated; 0 with no such air."""
+    if np.iscomplexobj(slices):
+        return 0.0
+    blocks = patches_with_data(slices, 2 * _BLOCK, _MOST_BLOCKS // 4)
+    if len(blocks) < _FEWEST_BLOCKS:
+        return 0.0
+    means = blocks.mean((1, 2))
+    air = blocks[means <= 1.3 * np.quantile(means, 0.05)]
+    return float(np.sqrt(np.mean(air**2) / 2)) if 1.75 < air.mean() / air.std() < 2.0 else 0.0
+
+
+def coil_covariance(coils: Array) -> Array:
+    """Return the [coil, coil] noise covariance of [coil, slice, y, x] images; it is positive semi-definite."""
+    strongest = coils[np.argmax(np.abs(coils).sum((1, 2, 3)))]
+    native = _on_acquired_matrix(coils, acquired_shape(strongest))
+    blocks = patches_with_data(native.swapaxes(0, 1), _BLOCK, _MOST_BLOCKS // 3)
+    if not len(blocks):
+        return np.eye(len(coils), dtype=np.complex128)
+    spectra = fft.dctn(blocks, axes=(2, 3), norm="ortho")
+    details = spectra[_flattest(spectra)][..., _RING].swapaxes(0, 1).reshape(len(coils), -1).astype(np.complex128)
+    # MAD gives each coil's scale. The correlations come from the samples that it does not mark as edges.
+    scale = np.median(np.abs(details), axis=1) / np.sqrt(np.log(2))
+    size = (np.abs(details[scale > 0] / scale[scale > 0, None]) ** 2).max(0, initial=0)
+    return sample_covariance(details[:, size < 12])
+
+
+def sample_covariance(noise: Array) -> Array:
+    """Return the covariance of [coil, ...] samples of noise alone."""
+    samples = noise.reshape(len(noise), -1).astype(np.complex128)
+    samples -= samples.mean(1, keepdims=True)
+    return np.asarray(samples @ samples.conj().T / samples.shape[1])
+
+
+def _on_acquired_matrix(images: Array, shape: tuple[int, int]) -> Array:
+    """Resize, and put back the zeros of a mask."""
+    if images.shape[-2:] == shape:
+        return images
+    nearest = np.ix_(*((np.arange(new) * old) // new for new, old in zip(shape, images.shape[-2:], strict=True)))
+    return np.where(images[..., *nearest] == 0, 0, resize(images, shape))
+
+
+def _flattest(spectra: Array, share: float = 0.25) -> Array:
+    roughness = (np.abs(spectra[..., _INNER]) ** 2).reshape(len(spectra), -1).sum(1)
+    return np.argsort(roughness)[: max(_FEWEST_BLOCKS, int(share * len(spectra)))]
+
+
+def _mad(values: Array) -> float:
+    return float(np.median(np.abs(values))) / _MAD_OF_UNIT_NORMAL
+
+
+def _neighbour_step(slices: Array) -> int:
+    """Interpolated slices share their noise, which the network would take for anatomy."""
+    for step in range(1, min(len(slices), 4)):
+        first = [k for k in range(len(slices) - step) if k // 4 == (k + step) // 4]
+        pairs = patches_with_data(np.stack([slices[first], slices[np.add(first, step)]], 1), _BLOCK, _MOST_BLOCKS // 4)
+        if not len(pairs):
+            break
+        spectra = fft.dctn(pairs, axes=(2, 3), norm="ortho")
+        one, other = spectra[_flattest(spectra)][..., _RING].swapaxes(0, 1)
+        if abs(np.vdot(one, other)) < 0.3 * np.linalg.norm(one) * np.linalg.norm(other):
+            return step
+    return 0

@@ -1,0 +1,66 @@
+"""An MR scan as the network wants it: one image a slice with uniform noise, whatever it was given as."""
+
+import threading
+from collections import defaultdict
+
+import numpy as np
+
+from taskdenoise.arrays import Array
+from taskdenoise.mri.checks import check_finite
+from taskdenoise.mri.coils import CoilCombiner, Combined, noise_covariance
+from taskdenoise.mri.noise import estimate_noise, sampled_slices
+from taskdenoise.parallel import for_each_slice
+
+
+class MriScan:
+    """Takes [z, y, x] magnitude or complex values, or [coil, z, y, x]. Safe to read from several threads."""
+
+    def __init__(self, data: Array, name: str, *, whiten: bool = True, noise_scan: Array | None = None) -> None:
+        self._data, self._name = data, name
+        self.shape = data.shape[-3:]
+        self.is_complex = np.iscomplexobj(data)
+        self.covariance = noise_covariance(data, noise_scan) if data.ndim == 4 else None
+        self._combiner = CoilCombiner(data, self.covariance if whiten else None) if data.ndim == 4 else None
+        self._combined: dict[int, Combined] = {}
+        self._locks: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
+        sample = sampled_slices(self.shape[0])
+        if self._combiner:
+            for_each_slice(lambda k: self[sample[k]], len(sample))
+        if not any(self[index].image.any() for index in sample):  # all the data lie elsewhere
+            sample = [k for k in range(self.shape[0]) if data[..., k, :, :].any()][: len(sample)] or sample
+        images = np.stack([self[index].image for index in sample])
+        self._peak = float(np.abs(images).max()) or 1.0
+        self.noise = estimate_noise(images / np.float32(self._peak))
+        self._shading = float(np.median([np.median(self[index].shading) for index in sample]))
+
+    def __getitem__(self, index: int) -> Combined:
+        with self._locks[index]:
+            if index in self._combined:
+                return self._combined[index]
+            check_finite(self._data[..., index, :, :], self._name)
+            if not self._combiner:
+                return Combined(
+                    self._data[index].astype(np.complex64 if self.is_complex else np.float32), np.ones(1, "f4")
+                )
+            return self._combined.setdefault(index, self._combiner.combine(index))
+
+    @property
+    def noise_level(self) -> float:
+        """The estimate, in the units of the image that the user sees."""
+        return self.noise.level * self._peak * self._shading
+
+    @property
+    def coil_correlation(self) -> list[list[float]]:
+        """The size of the noise correlation between each two coils; empty without coils."""
+        if self.covariance is None:
+            return []
+        scale = np.sqrt(self.covariance.diagonal().real).clip(min=1e-100)
+        return list((np.abs(self.covariance) / np.outer(scale, scale)).round(2).tolist())
+
+    def unit(self, noise_level: float | None) -> float:
+        """Return the noise of the unshaded slices, from the user's level or else the estimate."""
+        return (noise_level or self.noise_level) / self._shading
+
+    def shown(self, index: int) -> Array:
+        combined = self[index]
+        return np.asarray(combined.image * combined.shading)

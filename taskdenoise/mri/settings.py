@@ -1,0 +1,41 @@
+"""What the user chooses for an MRI denoising, and the light step that follows the network. Needs no torch."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from taskdenoise.arrays import Array
+from taskdenoise.errors import InputError
+from taskdenoise.limits import check_strength
+from taskdenoise.provenance import Provenance
+
+MODEL = "snacdl"
+
+
+@dataclass(frozen=True)
+class MriSettings:
+    whiten: bool = True
+    strength: float = 1.0
+    noise_level: float | None = None
+    """Overrides the estimate; in the image's units."""
+
+    def __post_init__(self) -> None:
+        check_strength(self.strength)
+        level = self.noise_level
+        if level is not None and not (isinstance(level, Real) and 0 < level < math.inf):
+            raise InputError(f"The noise level must be a positive number in the image's units, not {level!r}.")
+
+    @property
+    def network_key(self) -> object:
+        return self.whiten, self.noise_level
+
+    def provenance(self, weights_sha256: str, *, has_coils: bool) -> Provenance:
+        settings: dict[str, object] = {"Whiten": self.whiten} if has_coils else {}
+        settings |= {"Strength": float(self.strength), "NoiseLevel": self.noise_level or "auto"}
+        return Provenance(MODEL, weights_sha256, settings)
+
+    def finish(self, image: Array, network_output: Array) -> Array:
+        strength = np.float32(self.strength)
+        return np.asarray(strength * network_output + (1 - strength) * image, network_output.dtype)

@@ -1,0 +1,49 @@
+"""Making complex images from what scanners give. Needs no torch."""
+
+import numpy as np
+from scipy import fft
+
+from taskdenoise.arrays import Array
+from taskdenoise.errors import InputError
+
+
+def with_phase(magnitude: Array, phase: Array, name: str) -> Array:
+    """Join a magnitude and a phase that is in radians or in a scanner's integers."""
+    if magnitude.shape != phase.shape:
+        raise InputError(f"{name} has the shape {magnitude.shape}, and its phase {phase.shape}. They must match.")
+    if np.iscomplexobj(magnitude) or np.iscomplexobj(phase):
+        raise InputError(f"{name} or its phase is complex already. Leave the phase out.")
+    low, high = float(phase.min()), float(phase.max())
+    turn = _full_turn(low, high)
+    if np.array_equal(magnitude, phase) or not turn:
+        raise InputError(
+            f"The phase of {name} runs from {low:g} to {high:g}, which is neither radians nor a scanner's "
+            "whole range. Check that it is the phase image, and convert it to radians."
+        )
+    angle = phase.astype(np.float32) * np.float32(2 * np.pi / turn)
+    return np.asarray(magnitude.astype(np.float32) * (np.cos(angle) + 1j * np.sin(angle)), np.complex64)
+
+
+def _full_turn(low: float, high: float) -> float:
+    """Noise takes a wrapped phase through its whole range, which is symmetric or starts at zero."""
+    span = high - low
+    if not span > 0:
+        return 0.0
+    if 1 < span and -2.01 * np.pi <= low and high <= 2.01 * np.pi:  # noqa: SIM300
+        return 2 * np.pi
+    known = [360.0, 2000 * np.pi, *(2.0 ** np.arange(8, 17))]
+    if abs(low + high) < 0.02 * span:
+        return next((turn for turn in known if 0.98 * turn < span <= 1.001 * turn), span)
+    return next((turn for turn in known if abs(low) < 0.01 * turn and 0.99 * turn < span <= 1.001 * turn), 0.0)
+
+
+def to_images(kspace: Array, axes: tuple[int, ...]) -> Array:
+    """The centred, orthonormal inverse transform."""
+    shifted = fft.ifftshift(kspace.astype(np.complex64, copy=False), axes)
+    return np.asarray(fft.fftshift(fft.ifftn(shifted, axes=axes, norm="ortho", overwrite_x=True, workers=-1), axes))
+
+
+def central(images: Array, shape: tuple[int, ...]) -> Array:
+    """Cut the oversampled borders off the last axes."""
+    starts = [max(0, n // 2 - wanted // 2) for n, wanted in zip(images.shape[-len(shape) :], shape, strict=True)]
+    return np.ascontiguousarray(images[..., *(slice(s, s + n) for s, n in zip(starts, shape, strict=True))])

@@ -1,0 +1,76 @@
+"""Choosing the plane to denoise in, whatever order and direction the axes are stored in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from taskdenoise.arrays import Array
+from taskdenoise.errors import InputError
+from taskdenoise.limits import MOST_PIXELS_A_SLICE
+
+_FARTHEST_NEIGHBOUR_MM = 10.0
+_THINNEST_PLANE = 16
+
+
+@dataclass(frozen=True)
+class Planes:
+    """A volume seen as a stack of slices."""
+
+    axes: tuple[int, ...]
+    """The array's axes in the order slice, row, column."""
+    flipped: tuple[int, ...]
+    pixel_mm: float
+    slice_mm: float
+
+    def view(self, volume: Array) -> Array:
+        """Return the volume as [slice, row, column], sharing its memory."""
+        return np.flip(volume, self.flipped).transpose(self.axes)
+
+    def restore(self, slices: Array) -> Array:
+        """The inverse of `view`."""
+        return np.flip(slices.transpose(np.argsort(self.axes)), self.flipped)
+
+    def neighbours(self, index: int, count: int) -> list[int]:
+        return nearest_slices(index, count, int(self.slice_mm <= _FARTHEST_NEIGHBOUR_MM))
+
+
+def nearest_slices(index: int, count: int, step: int) -> list[int]:
+    """Return a slice's index, then the two nearest at multiples of `step`. With none, the slice stands in."""
+    others = [index + k * step for k in (-1, 1, -2, 2) if step and 0 <= index + k * step < count][:2] or [index]
+    return [index, min(others), max(others)]
+
+
+def acquired_planes(spacing_mm: Sequence[float]) -> Planes:
+    """The array's own first axis, as coil data needs."""
+    return Planes((0, 1, 2), (), float(np.sqrt(spacing_mm[1] * spacing_mm[2])), float(spacing_mm[0]))
+
+
+def choose_planes(shape: Sequence[int], spacing_mm: Sequence[float], directions: Array | None = None) -> Planes:
+    """Prefer the axial plane if its pixels are square and fine; else work across the coarsest axis.
+
+    Row k of `directions` points along array axis k in LPS. Without it, the axes are taken to be S, P and L.
+    """
+    try:
+        spacing = np.array(spacing_mm, float).reshape(3)
+    except (TypeError, ValueError):
+        spacing = np.zeros(3)
+    if not np.all(np.isfinite(spacing) & (spacing > 0)):
+        raise InputError(f"The spacing must be three positive sizes in mm, (z, y, x), not {spacing_mm!r}.")
+    towards = np.eye(3) if directions is None else np.asarray(directions, float).T[::-1]
+    order = linear_sum_assignment(np.abs(towards), maximize=True)[1].tolist()
+    flipped = tuple(axis for k, axis in enumerate(order) if towards[k, axis] < 0)
+
+    def merit(axis: int) -> tuple[int, bool, float]:
+        finer, coarser = np.sort(np.delete(spacing, axis))
+        square = bool(coarser < 1.15 * finer and coarser < 3 * spacing[axis])
+        return min(_THINNEST_PLANE, *np.delete(shape, axis)), square, 0 if square else round(spacing[axis], 3)
+
+    across = max(order, key=merit)
+    rows, columns = (axis for axis in order if axis != across)
+    if shape[rows] * shape[columns] > MOST_PIXELS_A_SLICE:
+        size = f"{shape[columns]} x {shape[rows]}"
+        raise InputError(f"A slice has {size} pixels, and the limit is {MOST_PIXELS_A_SLICE:,}. Crop the volume.")
+    pixel_mm = float(np.sqrt(spacing[rows] * spacing[columns]))
+    return Planes((across, rows, columns), flipped, pixel_mm, float(spacing[across]))

@@ -1,0 +1,43 @@
+"""A trained network on its device, which moves to the CPU if the GPU fails."""
+
+import copy
+import logging
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from taskdenoise.arrays import Array
+from taskdenoise.devices import DeviceChoice, choose_device, gpu_failure, on_cpu
+from taskdenoise.errors import InputError
+from taskdenoise.parallel import keep_freed_memory
+from taskdenoise.tensors import load_state, to_array
+from taskdenoise.weight_files import Weights
+
+
+class Runner:
+    """Safe to call from several threads."""
+
+    def __init__(self, build: Callable[..., nn.Module], weights: Weights, device: str) -> None:
+        try:
+            with torch.random.fork_rng([]):  # building draws random numbers, and the caller's must not move
+                self._cpu_network = build(**weights.description["options"]).eval()
+            load_state(self._cpu_network, weights.arrays)
+        except (KeyError, TypeError, RuntimeError) as error:
+            raise InputError(f"The weights do not fit their network ({error}).") from error
+        self._gpu_network: nn.Module | None = None
+        self.weights_sha256 = weights.sha256
+        self.choice: DeviceChoice = choose_device(device)
+        keep_freed_memory()
+
+    @torch.no_grad()
+    def __call__(self, run: Callable[[nn.Module], Tensor]) -> Array:
+        if self.choice.device.type != "cpu":
+            try:
+                if self._gpu_network is None:
+                    self._gpu_network = copy.deepcopy(self._cpu_network).to(self.choice.device)
+                return to_array(run(self._gpu_network))
+            except RuntimeError as error:
+                self.choice = on_cpu(gpu_failure(error))
+                logging.getLogger(__name__).warning("Going on with the %s", self.choice)
+        return to_array(run(self._cpu_network))

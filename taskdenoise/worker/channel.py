@@ -1,0 +1,33 @@
+"""A running job's link to the application."""
+
+from collections.abc import Callable
+from typing import Any
+
+from taskdenoise.worker.client import Message
+
+
+class Cancelled(Exception):
+    pass
+
+
+class Channel:
+    def __init__(self, number: int, reply: Callable[[Message], None]) -> None:
+        self.number, self._reply = number, reply
+        self.latest: Message = {}
+        """The newest update; older ones no longer matter."""
+        self._cancelled = False
+
+    def receive(self, message: Message) -> None:
+        self._cancelled |= "cancel" in message
+        self.latest = message.get("update", self.latest)
+
+    def say(self, **message: Any) -> None:
+        self._reply({"job": self.number, **message})
+
+    def check(self) -> None:
+        if self._cancelled:
+            raise Cancelled
+
+    def progress(self, done: int, total: int) -> None:
+        self.check()
+        self.say(done=done, total=total)

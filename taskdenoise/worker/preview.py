@@ -1,0 +1,99 @@
+"""The application's side of a live preview."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from taskdenoise.arrays import Array
+from taskdenoise.worker.client import Message, Worker
+from taskdenoise.worker.preview_state import PreviewState, Settings
+from taskdenoise.worker.shared_arrays import SharedArrays, copy_in_steps
+from taskdenoise.worker.steps import advance
+
+
+class Preview:
+    """One volume, kept denoised at the latest settings. No method takes more than a few milliseconds.
+
+    `slices` is [slice, row, column], `extras` are more arrays for the worker, and `blank` fills the
+    result until a slice is ready.
+    """
+
+    def __init__(
+        self,
+        worker: Worker,
+        kind: str,
+        slices: Array,
+        options: Message,
+        *,
+        extras: Mapping[str, Array] | None = None,
+        blank: float = 0.0,
+    ) -> None:
+        extras = extras or {}
+        layout = PreviewState.layout(slices) | {name: (array.shape, array.dtype) for name, array in extras.items()}
+        self._shared = SharedArrays(layout)
+        self.state = PreviewState(self._shared.arrays)
+        self.news: dict[str, Any] = {}
+        self.settings: Settings | None = None
+        self._number = self._key = self._sent = 0
+        self._loading = self._load(slices, extras, blank)
+        self._job = worker.start("preview", {"kind": kind, "address": self._shared.address, "options": options})
+
+    def change(self, settings: Settings) -> None:
+        """Take new settings. The slice on screen follows at once, if only its light step needs redoing."""
+        if settings == self.settings:
+            return
+        self._key += self.settings is None or settings.network_key != self.settings.network_key
+        self.settings, self._number = settings, self._number + 1
+        self._refresh_focus()
+
+    def look_at(self, index: int) -> None:
+        index = min(max(index, 0), len(self.state.input) - 1)
+        if index != self.state.focus[0]:
+            self.state.focus[0] = index
+            self._refresh_focus()
+
+    def poll(self) -> None:
+        """Do a little of the loading, and trade news with the worker. Raises `JobFailed`."""
+        advance(self._loading)
+        for message in self._job.poll():
+            self.news |= message
+        if "attached" in self.news:  # until then nothing reads, and a full pipe would block
+            self._shared.unlink()
+            if self.settings and self._sent != self._number:
+                self._sent = self._number
+                self._job.send({"settings": asdict(self.settings), "number": self._number, "key": self._key})
+
+    @property
+    def finished(self) -> Array:
+        """Whether each slice is at the latest settings."""
+        return np.asarray(self.state.finished_for == self._number)
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.finished.all()) and "weights_sha256" in self.news
+
+    @property
+    def focus_is_ready(self) -> bool:
+        return bool(self.state.output_key[self.state.focus[0]] == self._key)
+
+    def close(self) -> None:
+        self._job.cancel()
+        self._shared.unlink()
+
+    def _refresh_focus(self) -> None:
+        index = int(self.state.focus[0])
+        # The worker will redo this slice too, and alone marks it finished.
+        if self.settings and self.focus_is_ready and self.state.finished_for[index] != self._number:
+            self.state.finish(index, self.settings)
+
+    def _load(self, slices: Array, extras: Mapping[str, Array], blank: float) -> Iterator[None]:
+        state = self.state
+        for name, array in extras.items():
+            yield from copy_in_steps(self._shared.arrays[name], array)
+        while len(waiting := np.flatnonzero(state.loaded == 0)):
+            index = state.by_distance(waiting)[0]
+            state.input[index], state.result[index], state.residual[index] = slices[index], blank, 0
+            state.loaded[index] = 1
+            yield

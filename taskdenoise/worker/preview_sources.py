@@ -1,0 +1,74 @@
+"""The heavy step of each kind of preview."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import ndimage
+
+from taskdenoise.arrays import Array, Mask
+from taskdenoise.ct.denoise import CtDenoiser
+from taskdenoise.ct.settings import CtSettings
+from taskdenoise.mri.denoise import MriDenoiser
+from taskdenoise.mri.scan import MriScan
+from taskdenoise.mri.settings import MriSettings
+from taskdenoise.mri.sources import with_phase
+from taskdenoise.planes import Planes
+from taskdenoise.runner import Runner
+
+
+class Source(Protocol):
+    def prepare(self, settings: Any, loaded: Mask) -> Mask:
+        """Return the slices whose inputs have all arrived."""
+
+    def output(self, index: int, settings: Any) -> Array: ...
+
+    def news(self, settings: Any) -> dict[str, Any]:
+        """Return what the panel shows besides the images."""
+
+
+def _about(runner: Runner) -> dict[str, Any]:
+    return {"device": str(runner.choice), "weights_sha256": runner.weights_sha256}
+
+
+class CtSource:
+    def __init__(self, arrays: Mapping[str, Array], model: str, device: str, planes: dict[str, Any], name: str) -> None:
+        self._slices, self._planes, self._name = arrays["input"], Planes(**planes), name
+        self._denoiser = CtDenoiser(model, device=device)
+
+    def prepare(self, settings: CtSettings, loaded: Mask) -> Mask:
+        return np.asarray(ndimage.minimum_filter1d(loaded, 5, mode="nearest"))
+
+    def output(self, index: int, settings: CtSettings) -> Array:
+        return self._denoiser.network_output(self._slices, self._planes, index, settings.network_sigma, self._name)
+
+    def news(self, settings: CtSettings) -> dict[str, Any]:
+        return _about(self._denoiser.runner)
+
+
+class MriSource:
+    def __init__(self, arrays: Mapping[str, Array], weights: str | None, device: str, name: str) -> None:
+        self._arrays, self._name = arrays, name
+        self._denoiser = MriDenoiser(weights, device)
+        self._scans: dict[bool, MriScan] = {}
+
+    def prepare(self, settings: MriSettings, loaded: Mask) -> Mask:
+        if loaded.all() and settings.whiten not in self._scans:
+            data = self._arrays.get("complex", self._arrays["input"])
+            if "phase" in self._arrays:
+                data = with_phase(data, self._arrays["phase"], self._name)
+            noise_scan = self._arrays.get("noise_scan")
+            self._scans[settings.whiten] = MriScan(data, self._name, whiten=settings.whiten, noise_scan=noise_scan)
+        return np.full(len(loaded), settings.whiten in self._scans)
+
+    def output(self, index: int, settings: MriSettings) -> Array:
+        return np.abs(self._denoiser.network_output(self._scans[settings.whiten], index, settings.noise_level))
+
+    def news(self, settings: MriSettings) -> dict[str, Any]:
+        news = _about(self._denoiser.runner)
+        if scan := self._scans.get(settings.whiten):
+            news |= {"noise_level": scan.noise_level, "snr": scan.noise.snr, "correlation": scan.coil_correlation}
+        return news
+
+
+SOURCES: dict[str, Callable[..., Source]] = {"ct": CtSource, "mri": MriSource}

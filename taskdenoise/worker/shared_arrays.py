@@ -1,0 +1,63 @@
+"""Arrays that the application and the worker both see, in one mapped file that only the user can read."""
+
+import math
+import mmap
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from taskdenoise.arrays import Array
+from taskdenoise.errors import InputError
+
+_COPY_STEP_BYTES = 2 << 20
+
+
+class SharedArrays:
+    """Zeroed arrays by name. Pass `address` to the worker, and call `unlink` once it has attached."""
+
+    def __init__(self, layout: Mapping[str, tuple[Sequence[int], DTypeLike]]) -> None:
+        places, size = {}, 0
+        for name, (shape, dtype) in layout.items():
+            places[name] = (size, [int(n) for n in shape], np.dtype(dtype).str)
+            size += -(-math.prod(shape) * np.dtype(dtype).itemsize // mmap.PAGESIZE) * mmap.PAGESIZE
+        folder = tempfile.gettempdir()
+        if shutil.disk_usage(folder).free < 1.05 * size:  # writing to a mapping on a full disk would crash
+            raise InputError(f'This needs {size / 1e9:.1f} GB free in "{folder}". Free some space, or crop the volume.')
+        self._file = tempfile.NamedTemporaryFile(prefix="taskdenoise-")  # noqa: SIM115 - closed by `unlink`
+        self._file.truncate(size)
+        self.address = {"path": self._file.name, "places": places}
+        self.arrays = _mapped(self._file, places)
+
+    def unlink(self) -> None:
+        """The arrays stay valid, and the system frees them when both processes have let go, even by a crash."""
+        self._file.close()
+
+
+def attach(address: Mapping[str, Any]) -> dict[str, Array]:
+    flags = os.O_RDWR | getattr(os, "O_TEMPORARY", 0)  # Windows shares a self-deleting file only so
+    with os.fdopen(os.open(address["path"], flags), "r+b") as file:
+        return _mapped(file, address["places"])
+
+
+def copy_in_steps(target: Array, source: Array) -> Iterator[None]:
+    """Copy, pausing every few milliseconds."""
+    if source.nbytes <= _COPY_STEP_BYTES or source.ndim == 1:
+        target[...] = source
+        yield
+    elif (rows := _COPY_STEP_BYTES // source[0].nbytes) >= 1:
+        for start in range(0, len(source), rows):
+            target[start : start + rows] = source[start : start + rows]
+            yield
+    else:
+        for index in range(len(source)):
+            yield from copy_in_steps(target[index], source[index])
+
+
+def _mapped(file: IO[bytes], places: Mapping[str, Any]) -> dict[str, Array]:
+    memory = mmap.mmap(file.fileno(), 0)
+    return {name: np.ndarray(shape, dtype, memory, offset) for name, (offset, shape, dtype) in places.items()}
