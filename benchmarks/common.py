@@ -12,7 +12,7 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 def bm3d(image, spectrum_or_sd):
     """BM3D on one real image, given its noise's standard deviation, or its spectrum as the mean of |FFT|^2."""
-    np.trapz = np.trapezoid  # the package still uses the old name
+    np.trapz = np.trapezoid  # noqa: NPY201 - the package still uses the old name
     import bm3d as package
 
     profile = package.BM3DProfile()

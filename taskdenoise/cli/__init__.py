@@ -5,6 +5,7 @@ import click
 from taskdenoise import __version__
 from taskdenoise.cli.ct import ct
 from taskdenoise.cli.demo import demo
+from taskdenoise.cli.evaluate import evaluate
 from taskdenoise.cli.mri import mri
 from taskdenoise.cli.train import train
 from taskdenoise.errors import InputError
@@ -20,7 +21,7 @@ class _Commands(click.Group):
             raise click.ClickException("Out of memory. Close other programs, or crop the volume.") from error
 
 
-@click.group(cls=_Commands, commands=[demo, ct, mri, train], context_settings={"show_default": True})
+@click.group(cls=_Commands, commands=[demo, ct, mri, evaluate, train], context_settings={"show_default": True})
 @click.version_option(__version__, prog_name="taskdenoise")
 def main() -> None:
     """Denoise low-dose CT and low-field MRI, and measure what that does. For research, not for diagnosis."""

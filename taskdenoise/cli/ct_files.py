@@ -9,17 +9,14 @@ from taskdenoise.ct.settings import CtSettings
 from taskdenoise.io.outputs import Outputs
 from taskdenoise.io.reading import read_frames
 from taskdenoise.io.volume import Volume
-from taskdenoise.planes import choose_planes
 
 _SOFT_TISSUE_WINDOW = (400.0, 40.0)
 
 
-def read_ct(source: Path, series: int | None, assume_hu: bool) -> list[Volume]:
-    frames = read_frames(source, series)
-    for frame in frames:
-        check_modality(frame.modality, frame.name)
-        check_volume(frame.voxels, frame.name, assume_hu=assume_hu)
-    return [replace(frame, modality="CT") for frame in frames]
+def checked_ct(volume: Volume, *, assume_hu: bool) -> Volume:
+    check_modality(volume.modality, volume.name)
+    check_volume(volume.voxels, volume.name, assume_hu=assume_hu)
+    return replace(volume, modality="CT")
 
 
 def denoise_file(
@@ -36,8 +33,8 @@ def denoise_file(
 ) -> str:
     """Return a summary for the user."""
     outputs.check_paths(*filter(None, (source, weights)))
-    frames = read_ct(source, series, assume_hu)
-    planes = choose_planes(frames[0].voxels.shape, frames[0].spacing_mm, frames[0].directions)
+    frames = [checked_ct(frame, assume_hu=assume_hu) for frame in read_frames(source, series)]
+    planes = frames[0].planes
     outputs.check_geometry(frames)
     from taskdenoise.ct.denoise import CtDenoiser  # torch takes seconds to load, and a refusal should not wait
 

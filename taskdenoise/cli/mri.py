@@ -18,9 +18,7 @@ from taskdenoise.cli.options import PATH
 @options.residual
 @options.figure
 @click.option("--complex", "keep_phase", is_flag=True, help="Write complex values instead of the magnitude.")
-@click.option("--axes", help="An array's axes in order, from coil, z, kz, y, x and frame; such as z,y,x.")
-@click.option("--domain", type=click.Choice(["image", "kspace"]), help="What an array holds.")
-@click.option("--variable", help="Which array of a .mat or .npz file to take.")
+@options.array_hints
 @options.series
 @click.option("--phase-series", type=int, help="Which series to take from --phase.")
 @options.weights

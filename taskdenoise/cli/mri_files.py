@@ -10,7 +10,6 @@ from taskdenoise.io.mri_reading import read_mri
 from taskdenoise.io.outputs import Outputs
 from taskdenoise.io.raw import ArrayHints
 from taskdenoise.mri.settings import MriSettings
-from taskdenoise.planes import acquired_planes, choose_planes
 
 
 def denoise_file(
@@ -36,17 +35,12 @@ def denoise_file(
     from taskdenoise.mri.scan import MriScan
 
     denoiser, has_coils = MriDenoiser(weights, device), first.voxels.ndim == 4
-    planes = (
-        acquired_planes(first.spacing_mm)
-        if has_coils
-        else choose_planes(first.voxels.shape, first.spacing_mm, first.directions)
-    )
+    planes = first.planes
     inputs, results = [], []
     for frame in frames:
-        data = frame.voxels if has_coils else planes.view(frame.voxels)
-        scan = MriScan(data, frame.name, whiten=settings.whiten, noise_scan=frame.noise_scan)
+        scan = MriScan(frame.slices, frame.name, whiten=settings.whiten, noise_scan=frame.noise_scan)
         result = planes.restore(denoiser.denoise(scan, settings, progress))
-        shown = np.stack([scan.shown(k) for k in range(len(result))]) if has_coils else frame.voxels
+        shown = scan.all_shown() if has_coils else frame.voxels
         if scan.is_complex and not keep_phase:
             shown, result = np.abs(shown), np.abs(result)
         inputs.append(replace(frame, voxels=shown))

@@ -25,6 +25,15 @@ weights = click.option("--weights", type=PATH, help="Your own weights for the mo
 assume_hu = click.option("--assume-hu", is_flag=True, help="Take the values as HU, as for a crop with no air or fat.")
 
 
+def array_hints(command: Callable[..., None]) -> Callable[..., None]:
+    command = click.option("--variable", help="Which array of a .mat or .npz file to take.")(command)
+    command = click.option("--domain", type=click.Choice(["image", "kspace"]), help="What an array holds.")(command)
+    command = click.option("--axes", help="An array's axes in order, from coil, z, kz, y, x and frame; such as z,y,x.")(
+        command
+    )
+    return command
+
+
 @contextmanager
 def counted_progress(title: str) -> Iterator[Callable[[int, int], None]]:
     with progress_bar(title) as (bar, line):

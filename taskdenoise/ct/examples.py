@@ -10,6 +10,7 @@ from scipy import fft, ndimage
 from taskdenoise.arrays import Array, Floats, Mask
 from taskdenoise.blur import blur
 from taskdenoise.ct.padding import AIR_HU, find_padding
+from taskdenoise.ct.projection import filter_window
 from taskdenoise.ct.simulation import PAPER_DOSE, Dose, SliceScan
 from taskdenoise.ct.targets import clean_run
 
@@ -181,7 +182,7 @@ def _standard_noise(ramp_noise: Array, dose: int, rng: Generator) -> Array:
     noise = ramp_noise * _log_uniform(rng, 0.75, 1.3)
     if dose == 0:
         return noise
-    return _filtered(noise, np.cos(np.pi * np.hypot(*_frequencies(noise.shape[-1])).clip(max=0.5)) ** 2)
+    return _filtered(noise, filter_window(np.hypot(*_frequencies(noise.shape[-1])).clip(max=0.5), "hann"))
 
 
 def _varied_noise(ramp_noise: Array, rng: Generator) -> Array:

@@ -68,13 +68,17 @@ def parallel_beam(size: int, views: int = 720) -> ParallelBeam:
     return ParallelBeam(size, views)
 
 
+def filter_window(frequency: Array, filter_name: Filter) -> Array:
+    """What multiplies the ramp, at up to half a cycle a pixel."""
+    return np.cos(np.pi * frequency) ** 2 if filter_name == "hann" else np.ones_like(frequency)
+
+
 def _filter_response(length: int, filter_name: Filter) -> Floats:
     """Sampled in space rather than in frequency, which keeps the mean (Kak and Slaney, Eq. 3.61)."""
     lag = np.minimum(np.arange(length), length - np.arange(length))
     kernel = np.where(lag % 2 == 1, -1 / (np.pi * np.maximum(lag, 1)) ** 2, 0.0)
     kernel[0] = 0.25
-    window = {"ramp": 1.0, "hann": np.cos(np.pi * fft.rfftfreq(length)) ** 2}[filter_name]
-    return np.asarray(fft.rfft(kernel).real * window, np.float32)
+    return np.asarray(fft.rfft(kernel).real * filter_window(fft.rfftfreq(length), filter_name), np.float32)
 
 
 def _gridding_matrix(along_y: Array, along_x: Array, grid: int) -> sparse.csr_array:

@@ -1,12 +1,14 @@
 """Low-dose CT from a normal-dose image: projection, Poisson counts and filtered back-projection."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
+from scipy import fft, special
 
 from taskdenoise.arrays import Array, Floats
 from taskdenoise.ct.padding import find_padding
-from taskdenoise.ct.projection import Filter, parallel_beam
+from taskdenoise.ct.projection import Filter, filter_window, parallel_beam
 from taskdenoise.errors import InputError
 
 WATER_PER_MM = 0.02
@@ -50,6 +52,23 @@ class SliceScan:
         noise = self._beam.reconstruct(error, dose.filter_name)[self._window]
         return noise * np.float32(1000 / self._water_per_pixel)
 
+    def local_spectrum(self, dose: Dose, row: int, column: int, size: int) -> Array:
+        """Return the noise's power spectrum near a pixel, on a size x size FFT grid. Its mean is the variance."""
+        beam = self._beam
+        y, x = (k + window.start - beam.size // 2 for k, window in zip((row, column), self._window, strict=True))
+        angles = np.arange(beam.views) * np.pi / beam.views
+        rays = np.rint(x * np.cos(angles) - y * np.sin(angles)).astype(int)[:, None] + np.arange(-3, 4)
+        through = np.take_along_axis(self._line_integrals, (rays + beam.detectors // 2) % beam.detectors, 1)
+        by_view = _log_count_variance(dose.photons * np.exp(-through.astype(float)) + 1e-30).mean(1)
+        spectrum = np.zeros((size, size))
+        for shift_y, shift_x in product((-1, 0, 1), repeat=2):  # what interpolation lets past Nyquist folds back
+            along_y, along_x = fft.fftfreq(size)[:, None] + shift_y, fft.fftfreq(size) + shift_x
+            radius = np.hypot(along_y, along_x).clip(min=0.4 / size)
+            folded = np.abs(radius - np.rint(radius))
+            gain = folded * filter_window(folded, dose.filter_name) * np.sinc(radius) ** 2
+            spectrum += np.interp(np.arctan2(-along_y, along_x), angles, by_view, period=np.pi) * gain**2 / radius
+        return spectrum * np.pi / beam.views * (1000 / self._water_per_pixel) ** 2
+
 
 def simulate_low_dose(hu: Array, pixel_mm: float, dose: Dose = CLINICAL_DOSE, seed: int = 0) -> Floats:
     """Return [z, y, x] or [y, x] HU with the noise of a scan at this dose added. Padding stays as it is."""
@@ -58,3 +77,11 @@ def simulate_low_dose(hu: Array, pixel_mm: float, dose: Dose = CLINICAL_DOSE, se
     for image in noisy.reshape(-1, *noisy.shape[-2:]):
         image += np.where(find_padding(image), 0, SliceScan(image, pixel_mm).noise(dose, rng))
     return noisy
+
+
+def _log_count_variance(expected: Array) -> Array:
+    """The variance of the logarithm of floored Poisson counts, which peaks at a few photons."""
+    means, counts = np.geomspace(1e-3, 200, 120), np.arange(400)[:, None]
+    chance, logarithm = np.exp(counts * np.log(means) - means - special.gammaln(counts + 1)), np.log(counts.clip(min=1))
+    variance = (chance * logarithm**2).sum(0) - (chance * logarithm).sum(0) ** 2
+    return np.asarray(np.interp(np.log(expected), np.log(means), variance * means, right=1) / expected)

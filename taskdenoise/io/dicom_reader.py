@@ -1,5 +1,6 @@
 """Reading a stack of DICOM slices as a volume."""
 
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -16,21 +17,27 @@ from taskdenoise.limits import check_size
 
 def read_stack(stack: Stack, name: str) -> Volume:
     """Return rescaled values (HU for CT), with the slices' own positions."""
-    first, header = stack.slices[0], stack.header
-    shape = (len(stack.slices), header.Rows, header.Columns)
-    check_size(shape, name)
+    volume, header = stack_layout(stack, name), stack.header
     if header.get("PhotometricInterpretation") != "MONOCHROME2":
         kind = header.get("PhotometricInterpretation")
         raise InputError(f"{name} is a colour or inverted image ({kind}). Use the scanner's original series.")
     decode = lru_cache(maxsize=1)(_decode)  # the frames of one file are decoded together
-    voxels = np.empty(shape, np.float32)
+    voxels = np.empty(volume.voxels.shape, np.float32)
     for k, item in enumerate(stack.slices):
         # ITK rescales every frame of a file as it does the first.
         (slope, intercept), (first_slope, first_intercept) = _rescale(item, item.frame.index), _rescale(item, 0)
         voxels[k] = decode(item.frame.path)[item.frame.index]
         if (slope, intercept) != (first_slope, first_intercept):
             voxels[k] = (voxels[k] - first_intercept) * (slope / first_slope) + intercept
-    origin = np.array(first.frame.position)
+    return replace(volume, voxels=voxels)
+
+
+def stack_layout(stack: Stack, name: str) -> Volume:
+    """Return the stack's shape and geometry, with zeros for voxels."""
+    first, header = stack.slices[0], stack.header
+    shape = (len(stack.slices), header.Rows, header.Columns)
+    check_size(shape, name)
+    voxels, origin = np.broadcast_to(np.float32(0), shape), np.array(first.frame.position)
     if len(voxels) > 1:
         across = (stack.slices[-1].frame.position - origin) / (len(voxels) - 1)
     else:

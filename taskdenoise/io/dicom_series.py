@@ -1,7 +1,7 @@
 """Sorting a folder of DICOM files into stacks of slices, from their headers alone."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -58,9 +58,12 @@ def frame_value(header: pydicom.Dataset, index: int, group: str, keyword: str) -
     return header.get(keyword)
 
 
-def find_stacks(path: Path) -> list[Stack]:
-    """Return the stacks in a file, or in a folder and those below it. Localizers and screenshots are left out."""
-    files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
+def files_below(path: Path) -> list[Path]:
+    return sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
+
+
+def stacks_in(files: Sequence[Path]) -> list[Stack]:
+    """Localizers, screenshots and files that are not DICOM are left out."""
     groups: defaultdict[tuple[Any, ...], dict[tuple[str, int], Slice]] = defaultdict(dict)
     for file in files:
         for item in _slices_in(file):

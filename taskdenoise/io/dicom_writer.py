@@ -35,11 +35,15 @@ _MODALITY_DEFAULTS: dict[str, dict[str, str | None]] = {
 }
 
 
+def new_uid() -> str:
+    return uid.generate_uid(None)
+
+
 def write_dicom_series(volume: Volume, folder: Path, provenance: Provenance, role: str, study_uid: str) -> None:
     """Write one file a slice, in the study of `volume.sources`, or else in a new one with `study_uid`."""
     folder.mkdir()
     now = datetime.now()
-    series_uid = uid.generate_uid(None)
+    series_uid = new_uid()
     slope = _slope(volume)
     read_header = lru_cache(maxsize=1)(lambda path: pydicom.dcmread(path, stop_before_pixels=True))
     for index, image in enumerate(volume.voxels):
@@ -118,7 +122,7 @@ def _describe(dataset: Dataset, modality: str, provenance: Provenance, role: str
         if keyword not in dataset:
             setattr(dataset, keyword, value)
     dataset.Modality, dataset.SOPClassUID = modality, _CLASSES[modality]
-    dataset.SOPInstanceUID = uid.generate_uid(None)
+    dataset.SOPInstanceUID = new_uid()
     kind = list(dataset.get("ImageType") or [])[2:3] or ["AXIAL" if modality == "CT" else "OTHER"]
     dataset.ImageType = ["DERIVED", "SECONDARY", *kind]
     dataset.SeriesNumber = (int(dataset.get("SeriesNumber") or 0) + (1000 if role == "denoised" else 2000)) % 2**31

@@ -22,20 +22,23 @@ def read_mri(
     phase_series: int | None = None,
 ) -> list[Volume]:
     """Return each frame, checked, as [coil, z, y, x] or as magnitude or complex [z, y, x]."""
-    frames = _frames(path, hints, series)
+    frames = read_raw_or_volume(path, hints, series)
     if phase:
-        phases = _frames(phase, hints, phase_series)
+        phases = read_raw_or_volume(phase, hints, phase_series)
         if len(phases) != len(frames) or not frames[0].lies_on(phases[0]):
             raise InputError(f"{phases[0].name} does not cover the same voxels as {frames[0].name}.")
         joined = with_phase(*(np.stack([frame.voxels for frame in part]) for part in (frames, phases)), frames[0].name)
         frames = [replace(frame, voxels=voxels) for frame, voxels in zip(frames, joined, strict=True)]
-    for frame in frames:
-        check_modality(frame.modality, frame.name)
-        (check_coils if frame.voxels.ndim == 4 else check_image)(frame.voxels, frame.name)
-    return [replace(frame, modality="MR") for frame in frames]
+    return [checked_mri(frame) for frame in frames]
 
 
-def _frames(path: Path, hints: ArrayHints, series: int | None) -> list[Volume]:
+def checked_mri(volume: Volume) -> Volume:
+    check_modality(volume.modality, volume.name)
+    (check_coils if volume.voxels.ndim == 4 else check_image)(volume.voxels, volume.name)
+    return replace(volume, modality="MR")
+
+
+def read_raw_or_volume(path: Path, hints: ArrayHints, series: int | None) -> list[Volume]:
     if path.suffix.lower() == ".hdr" or not path.exists():  # BART names a pair of files by their stem
         path = bart if (bart := Path(f"{path}".removesuffix(".hdr") + ".cfl")).exists() else path
     return read_raw(path, hints) if path.exists() and is_raw(path) else read_frames(path, series)

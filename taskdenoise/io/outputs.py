@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from pydicom.uid import generate_uid
 
 from taskdenoise.arrays import Array
 from taskdenoise.errors import InputError
-from taskdenoise.io.dicom_writer import write_dicom_series
+from taskdenoise.io.dicom_writer import new_uid, write_dicom_series
 from taskdenoise.io.staging import check_destinations, staged
 from taskdenoise.io.volume import Volume
 from taskdenoise.io.volume_files import SUFFIXES, check_file_can_hold, volume_suffix, write_volume_file
@@ -65,7 +64,7 @@ class Outputs:
         title: str,
     ) -> None:
         """`planes`, `window` (width, level) and `title` are for the figure."""
-        study_uid = generate_uid(None)
+        study_uid = new_uid()
         with ExitStack() as drafts:
             for role, path in self.volumes.items():
                 frames = [

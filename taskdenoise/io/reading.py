@@ -5,7 +5,7 @@ from pathlib import Path
 
 from taskdenoise.errors import InputError
 from taskdenoise.io.dicom_reader import read_stack
-from taskdenoise.io.dicom_series import find_stacks
+from taskdenoise.io.dicom_series import files_below, stacks_in
 from taskdenoise.io.volume import Volume
 from taskdenoise.io.volume_files import SUFFIXES, read_volume_file, volume_suffix
 
@@ -24,7 +24,7 @@ def read_frames(path: Path, series: int | None = None) -> list[Volume]:
         raise InputError(f'"{path}" does not exist.')
     if path.is_file() and volume_suffix(path):
         return read_volume_file(path)
-    stacks = find_stacks(path)
+    stacks = stacks_in(files_below(path))
     if not stacks:
         raise InputError(f'"{path}" holds no DICOM slices with a position, and is not a volume file ({SUFFIXES}).')
     if series is None and len(stacks) == 1:
@@ -42,6 +42,6 @@ def read_all_volumes(folder: Path) -> Iterator[tuple[Path, Volume]]:
     for file in sorted(folder.rglob("*")):
         if file.is_file() and volume_suffix(file) and not file.name.startswith("."):
             yield file, read_volume_file(file)[0]
-    for stack in find_stacks(folder):
+    for stack in stacks_in(files_below(folder)):
         file = stack.slices[0].frame.path
         yield file, read_stack(stack, f'The series of "{file.relative_to(folder)}"')

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from taskdenoise.arrays import Array
+from taskdenoise.planes import Planes, acquired_planes, choose_planes
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,17 @@ class Volume:
     @property
     def directions(self) -> Array:
         return np.asarray(self.steps / np.array(self.spacing_mm)[:, None])
+
+    @property
+    def planes(self) -> Planes:
+        if self.voxels.ndim == 4:
+            return acquired_planes(self.spacing_mm)
+        return choose_planes(self.voxels.shape, self.spacing_mm, self.directions)
+
+    @property
+    def slices(self) -> Array:
+        """The voxels as `planes` sees them."""
+        return self.voxels if self.voxels.ndim == 4 else self.planes.view(self.voxels)
 
     def lies_on(self, other: "Volume") -> bool:
         same_grid = np.allclose(self.steps, other.steps, atol=1e-3) and np.allclose(

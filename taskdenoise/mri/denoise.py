@@ -51,9 +51,9 @@ class MriDenoiser:
         change = tiled(apply, stacks, reach=_REACH, multiple=8) - stacks[:, 0]
         return np.asarray(stacks[:, 0] + change / np.maximum(1, np.abs(change) / _LARGEST_CHANGE))
 
-    def network_output(self, scan: MriScan, index: int, noise_level: float | None = None) -> Array:
+    def network_output(self, scan: MriScan, index: int, settings: MriSettings) -> Array:
         """Return one slice at full strength, in the kind and scale of `scan.shown`."""
-        unit, own = scan.unit(noise_level), scan[index]
+        unit, own = scan.unit(settings.noise_level) * settings.noise_factor, scan[index]
         if not unit or not own.image.any():
             return scan.shown(index)
         wanted = nearest_slices(index, scan.shape[0], scan.noise.neighbour_step)
@@ -76,7 +76,7 @@ class MriDenoiser:
         result = np.empty(scan.shape, np.complex64 if scan.is_complex else np.float32)
 
         def work(index: int) -> None:
-            result[index] = settings.finish(scan.shown(index), self.network_output(scan, index, settings.noise_level))
+            result[index] = settings.finish(scan.shown(index), self.network_output(scan, index, settings))
 
         for_each_slice(work, len(result), progress)
         return result

@@ -2,12 +2,13 @@
 
 import threading
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
 from taskdenoise.arrays import Array
 from taskdenoise.mri.checks import check_finite
-from taskdenoise.mri.coils import CoilCombiner, Combined, noise_covariance
+from taskdenoise.mri.coils import CoilCombiner, Combined, noise_covariance, whitening_matrix
 from taskdenoise.mri.noise import estimate_noise, sampled_slices
 from taskdenoise.parallel import for_each_slice
 
@@ -50,16 +51,30 @@ class MriScan:
         return self.noise.level * self._peak * self._shading
 
     @property
-    def coil_correlation(self) -> list[list[float]]:
-        """The size of the noise correlation between each two coils; empty without coils."""
-        if self.covariance is None:
-            return []
-        scale = np.sqrt(self.covariance.diagonal().real).clip(min=1e-100)
-        return list((np.abs(self.covariance) / np.outer(scale, scale)).round(2).tolist())
+    def summary(self) -> dict[str, Any]:
+        """`correlation` is the size of the noise correlation between each two coils; empty without coils."""
+        correlation = []
+        if self.covariance is not None:
+            scale = np.sqrt(self.covariance.diagonal().real).clip(min=1e-100)
+            correlation = (np.abs(self.covariance) / np.outer(scale, scale)).round(2).tolist()
+        return {"noise_level": self.noise_level, "snr": self.noise.snr, "correlation": correlation}
+
+    def unwhitened_noise_ratio(self, index: int, row: int, column: int) -> float | None:
+        """Return how many times noisier a voxel is when its coils are combined unwhitened; None without coils."""
+        if self._combiner is None or self.covariance is None:
+            return None
+        maps = self._combiner.maps(index)[:, row, column]
+        plain = (maps.conj() @ self.covariance @ maps).real
+        return max(1.0, float(np.sqrt(plain) * np.linalg.norm(whitening_matrix(self.covariance) @ maps)))
 
     def unit(self, noise_level: float | None) -> float:
         """Return the noise of the unshaded slices, from the user's level or else the estimate."""
         return (noise_level or self.noise_level) / self._shading
+
+    def all_shown(self) -> Array:
+        images = np.empty(self.shape, np.complex64 if self.is_complex else np.float32)
+        for_each_slice(lambda index: np.copyto(images[index], self.shown(index)), len(images))
+        return images
 
     def shown(self, index: int) -> Array:
         combined = self[index]

@@ -1,0 +1,1 @@
+"""The Qt side of both modules, written for PythonQt."""

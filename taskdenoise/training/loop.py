@@ -51,7 +51,7 @@ class Schedule:
     other_rate: float = 0.002
 
 
-Report = Callable[[int, dict[str, float]], None]
+Report = Callable[[int, dict[str, float]], object]
 """Called after each step with its number and, now and then, validation scores."""
 
 

@@ -62,12 +62,12 @@ class MriSource:
         return np.full(len(loaded), settings.whiten in self._scans)
 
     def output(self, index: int, settings: MriSettings) -> Array:
-        return np.abs(self._denoiser.network_output(self._scans[settings.whiten], index, settings.noise_level))
+        return np.abs(self._denoiser.network_output(self._scans[settings.whiten], index, settings))
 
     def news(self, settings: MriSettings) -> dict[str, Any]:
         news = _about(self._denoiser.runner)
         if scan := self._scans.get(settings.whiten):
-            news |= {"noise_level": scan.noise_level, "snr": scan.noise.snr, "correlation": scan.coil_correlation}
+            news |= scan.summary
         return news
 
 

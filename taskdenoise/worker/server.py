@@ -16,6 +16,9 @@ from taskdenoise.worker.client import Message
 _HANDLERS = {
     "preview": ("taskdenoise.worker.preview_job", "run"),
     "evaluate": ("taskdenoise.worker.jobs", "evaluate"),
+    "example": ("taskdenoise.worker.jobs", "example"),
+    "export": ("taskdenoise.worker.jobs", "export"),
+    "export_dicom": ("taskdenoise.worker.jobs", "export_dicom"),
     "load_raw": ("taskdenoise.worker.jobs", "load_raw"),
     "adapt": ("taskdenoise.worker.jobs", "adapt"),
 }

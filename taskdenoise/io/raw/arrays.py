@@ -72,7 +72,8 @@ def from_array(array: Array, path: Path, axes: str | None, domain: str | None) -
     if len(set(labels)) != array.ndim or len(labels) != array.ndim or not {"y", "x"} <= set(labels) <= set(_AXES):
         raise InputError(
             f"{name} has the shape {array.shape}, which does not tell coils from slices. Name its {array.ndim} axes "
-            "in order, from coil, z, kz (3D k-space), y, x and frame: for example, --axes z,y,x or --axes y,x,coil."
+            "in order, from coil, z, kz (3D k-space), y, x and frame: for example, --axes z,y,x or --axes y,x,coil. "
+            'In Slicer, use "Array axes" under Advanced.'
         )
     labels += [label for label in _AXES if label not in labels]
     array = array.reshape(array.shape + (1,) * (5 - array.ndim)).transpose([labels.index(label) for label in _AXES])

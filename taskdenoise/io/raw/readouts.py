@@ -90,7 +90,7 @@ def _cartesian(readouts: list[Readout], matrix: tuple[int, ...], name: str) -> A
 
 
 def _gridded(readouts: list[Readout], matrix: tuple[int, ...], name: str) -> Array:
-    """Spirals and radial lines, in a plane, in a stack of planes or in 3D. They are taken to reach the matrix's edge."""
+    """Spirals and radial lines, in a plane, a stack of planes or 3D, taken to reach the matrix's edge."""
     import sigpy
     from sigpy.mri import pipe_menon_dcf
 

@@ -1,0 +1,121 @@
+"""The SNACDL module of 3D Slicer: self-supervised denoising of low-field MRI."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
+
+# The core lies beside this file once installed, and one folder up in a checkout.
+_ROOT = next(str(folder) for folder in Path(__file__).resolve().parents[:2] if (folder / "taskdenoise").is_dir())
+if _ROOT not in sys.path:
+    sys.path.insert(0, _ROOT)
+
+from taskdenoise.panels.module import DenoiseLogic, PanelWidget, describe  # noqa: E402
+from taskdenoise.scene import Node  # noqa: E402
+
+if TYPE_CHECKING:
+    from taskdenoise.arrays import Progress
+
+
+class SNACDL(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        describe(
+            self,
+            "Removes noise from low-field MRI, given as magnitude images, magnitude and phase, or raw coil data. "
+            "Check in the third view that only noise was removed. Apply keeps the result.",
+            'It builds on the abstract "SNAC-DL: Self-Supervised Network for Adaptive Convolutional Dictionary '
+            'Learning of MRI Denoising".',
+        )
+
+
+class SNACDLLogic(DenoiseLogic):
+    def denoise(
+        self,
+        volume_node: Node,
+        whiten: bool = True,
+        strength: float = 1.0,
+        *,
+        phase: Node | None = None,
+        noise_level: float | None = None,
+        model: str | None = None,
+        denoised: Node | None = None,
+        residual: Node | None = None,
+        device: str = "auto",
+        progress: "Progress | None" = None,
+    ) -> tuple[Node, Node]:
+        """Return the result's magnitude and the residual as nodes. `whiten` acts only on a volume with coil data."""
+        from taskdenoise.mri.settings import MriSettings
+        from taskdenoise.scene import mri
+
+        settings, outputs = MriSettings(whiten, strength, noise_level), (denoised, residual)
+        self.require()
+        return mri.denoise(
+            volume_node, settings, phase=phase, outputs=outputs, model=model, device=device, progress=progress
+        )
+
+    def evaluate(
+        self,
+        volume_node: Node,
+        markups_node: Node,
+        *,
+        phase: Node | None = None,
+        model: str | None = None,
+        **options: Any,
+    ) -> Node:
+        """Return a table of d' against the noise level for a lesion at each point."""
+        from taskdenoise.scene import evaluations, mri
+
+        self.require()
+        options["weights"] = mri.model_path(model)
+        return evaluations.evaluate(volume_node, mri.mri_data(volume_node, phase)[1], markups_node, options)
+
+    def estimate_noise(self, volume_node: Node, whiten: bool = True, *, phase: Node | None = None) -> dict[str, Any]:
+        """Return the `noise_level`, the `snr` and the coils' noise `correlation`."""
+        from taskdenoise.scene import mri
+
+        self.require()
+        return mri.scan_of(mri.mri_data(volume_node, phase)[1], whiten).summary
+
+    def load_raw(
+        self, path: Path | str, *, axes: str | None = None, domain: str | None = None, variable: str | None = None
+    ) -> Node:
+        """Return a magnitude volume with the coil data behind it. Further frames of the file are added as well."""
+        from taskdenoise.io.raw import ArrayHints
+        from taskdenoise.panels.dependencies import readers_for
+        from taskdenoise.scene import mri
+
+        self.require(*readers_for(Path(path)))
+        return mri.load_raw(Path(path), ArrayHints(axes, domain, variable))
+
+    def load_sample(self) -> Node:
+        """Add a real abdominal slice as eight simulated low-field coils. Nothing is downloaded."""
+        from taskdenoise.io.raw import ArrayHints
+        from taskdenoise.scene import mri
+
+        self.require()
+        return mri.load_raw(None, ArrayHints())
+
+    def adapt(self, name: str, volume_nodes: Sequence[Node] | None = None, **options: Any) -> tuple[bool, str]:
+        """Fine-tune on coil data, by default all in the scene. Return whether model `name` was saved, and why."""
+        self.require()
+        from taskdenoise.scene import mri
+        from taskdenoise.training.adaptation import adapt
+
+        return adapt(mri.coil_scans(volume_nodes), mri.models_folder(), name, **options)
+
+
+class SNACDLWidget(PanelWidget):
+    panel_class = ("taskdenoise.panels.mri_panel", "MriPanel")
+    logic_class = SNACDLLogic
+
+
+class SNACDLTest(ScriptedLoadableModuleTest):
+    def test_denoising_brings_the_sample_closer_to_the_truth(self) -> None:
+        from taskdenoise.io.samples import abdomen
+        from taskdenoise.panels.self_test import check_denoising
+
+        logic = SNACDLLogic()
+        check_denoising(self, logic, logic.load_sample(), abdomen().voxels)

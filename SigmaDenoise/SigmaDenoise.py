@@ -1,0 +1,88 @@
+"""The SigmaDenoise module of 3D Slicer: low-dose CT denoising with a live sigma slider."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
+
+# The core lies beside this file once installed, and one folder up in a checkout.
+_ROOT = next(str(folder) for folder in Path(__file__).resolve().parents[:2] if (folder / "taskdenoise").is_dir())
+if _ROOT not in sys.path:
+    sys.path.insert(0, _ROOT)
+
+from taskdenoise.panels.module import DenoiseLogic, PanelWidget, describe  # noqa: E402
+from taskdenoise.scene import Node  # noqa: E402
+
+if TYPE_CHECKING:
+    from taskdenoise.arrays import Progress
+
+
+class SigmaDenoise(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        describe(
+            self,
+            "Removes noise from low-dose CT. Choose a scan, drag Sigma to trade sharpness for less noise, and "
+            "check in the third view that only noise was removed. Apply keeps the result.",
+            'It builds on "A CT Denoising Neural Network with Image Properties Parameterization and Control".',
+        )
+
+
+class SigmaDenoiseLogic(DenoiseLogic):
+    def denoise(
+        self,
+        volume_node: Node,
+        sigma: float = 0.0,
+        strength: float = 1.0,
+        model: str = "fast",
+        *,
+        denoised: Node | None = None,
+        residual: Node | None = None,
+        assume_hu: bool = False,
+        weights: Path | str | None = None,
+        device: str = "auto",
+        progress: "Progress | None" = None,
+    ) -> tuple[Node, Node]:
+        """Return the result and residual nodes. A second call reuses them, unless you rename them or give others."""
+        from taskdenoise.ct.settings import CtSettings
+        from taskdenoise.scene import ct
+
+        settings, outputs = CtSettings(sigma, strength, model), (denoised, residual)
+        self.require()
+        return ct.denoise(
+            volume_node,
+            settings,
+            outputs=outputs,
+            assume_hu=assume_hu,
+            weights=weights,
+            device=device,
+            progress=progress,
+        )
+
+    def evaluate(self, volume_node: Node, markups_node: Node, *, assume_hu: bool = False, **options: Any) -> Node:
+        """Return a table of d' against sigma for a lesion at each point."""
+        from taskdenoise.scene import ct, evaluations
+
+        self.require()
+        return evaluations.evaluate(volume_node, ct.ct_volume(volume_node, assume_hu), markups_node, options)
+
+    def load_sample(self) -> Node:
+        """Add a real head CT slice with a simulated low dose. Nothing is downloaded."""
+        from taskdenoise.scene import ct
+
+        return ct.load_sample()
+
+
+class SigmaDenoiseWidget(PanelWidget):
+    panel_class = ("taskdenoise.panels.ct_panel", "CtPanel")
+    logic_class = SigmaDenoiseLogic
+
+
+class SigmaDenoiseTest(ScriptedLoadableModuleTest):
+    def test_denoising_brings_the_sample_closer_to_the_truth(self) -> None:
+        from taskdenoise.io.samples import head
+        from taskdenoise.panels.self_test import check_denoising
+
+        logic = SigmaDenoiseLogic()
+        check_denoising(self, logic, logic.load_sample(), head().voxels)

@@ -1,0 +1,87 @@
+"""`taskdenoise evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from taskdenoise.cli import options
+from taskdenoise.cli.options import PATH
+
+if TYPE_CHECKING:
+    from taskdenoise.io.raw import ArrayHints
+    from taskdenoise.io.volume import Volume
+
+_KINDS = ["low-contrast", "calcification", "disc", "sphere"]
+
+
+@click.command()
+@click.argument("source", metavar="IN", type=PATH)
+@click.option("--at", type=(int, int, int), multiple=True, required=True, help="A lesion's voxel, x y z. Repeatable.")
+@click.option("--lesion", "kind", type=click.Choice(_KINDS), default="low-contrast", help="The kind of lesion.")
+@click.option("--contrast", type=float, help="Its peak contrast, in HU or the MR image's units.")
+@click.option("--diameter", default=8.0, help="Of a disc or sphere, in mm.")
+@click.option("--observer", type=click.Choice(["npw", "npwe", "cho"]), default="npw", help="The model observer.")
+@click.option("--realisations", default=200, help="Scored images of each class.")
+@click.option("--seed", default=0, help="Fixes the noise.")
+@click.option("--photons", type=float, help="CT: simulate this dose instead of the scan's own noise.")
+@click.option("--filter", "filter_name", type=click.Choice(["ramp", "hann"]), default="ramp", help="With --photons.")
+@options.model
+@click.option("--redcnn/--no-redcnn", default=True, help="CT: also run the slower RED-CNN controls.")
+@click.option("--csv", "table", type=PATH, help="Write every result to this file.")
+@click.option("--figure", type=PATH, help="Write the plots to this PNG.")
+@click.option("--report", type=PATH, help="Write a one-file HTML report.")
+@click.option("--modality", type=click.Choice(["CT", "MR"], case_sensitive=False), help="If the file does not say.")
+@options.array_hints
+@options.series
+@options.weights
+@options.device
+def evaluate(
+    source: Path,
+    at: tuple[tuple[int, int, int], ...],
+    kind: str,
+    contrast: float | None,
+    diameter: float,
+    table: Path | None,
+    figure: Path | None,
+    report: Path | None,
+    modality: str | None,
+    axes: str | None,
+    domain: str | None,
+    variable: str | None,
+    series: int | None,
+    weights: Path | None,
+    **chosen: Any,
+) -> None:
+    """Measure how well a simulated lesion can be detected in a CT or MR scan, with and without denoising."""
+    from taskdenoise.evaluation.lesions import Lesion, locate
+    from taskdenoise.evaluation.options import EvaluationOptions
+    from taskdenoise.evaluation.study import Study
+    from taskdenoise.io.evaluation_files import write_evaluation
+    from taskdenoise.io.raw import ArrayHints
+    from taskdenoise.io.staging import check_destinations
+
+    settings = EvaluationOptions(weights=str(weights) if weights else None, **chosen)
+    volume = _read(source, (modality or "").upper(), series, ArrayHints(axes, domain, variable))
+    check_destinations(list(filter(None, (table, figure, report))), [source, *(item.path for item in volume.sources)])
+    planes = volume.planes
+    lesions = [Lesion(f"{kind} {k}", voxel[::-1], kind, contrast, diameter) for k, voxel in enumerate(at, start=1)]
+    sites = [locate(lesion, volume.voxels.shape[-3:], planes, volume.spacing_mm) for lesion in lesions]
+    with options.counted_progress("Evaluating") as progress:
+        evaluation = Study(volume.modality, volume.slices, planes, sites, settings, volume.noise_scan).run(progress)
+    write_evaluation(evaluation, table=table, figure=figure, report=report)
+    for result in evaluation.lesions:
+        click.echo(f"{result.name} ({evaluation.modality}): {result.verdict} {result.noise_note}")
+
+
+def _read(source: Path, modality: str, series: int | None, hints: "ArrayHints") -> "Volume":
+    """Return the first frame. A file that does not name its modality is MR if it is complex or never negative."""
+    from taskdenoise.cli.ct_files import checked_ct
+    from taskdenoise.io.mri_reading import checked_mri, read_raw_or_volume
+
+    volume = read_raw_or_volume(source, hints, series)[0]
+    if (modality or volume.modality) == "CT":
+        return checked_ct(volume, assume_hu=modality == "CT")
+    if modality or volume.modality or volume.voxels.dtype.kind == "c" or volume.voxels.min() >= 0:
+        return checked_mri(volume)
+    return checked_ct(volume, assume_hu=False)

@@ -1,0 +1,84 @@
+"""CT noise near one point, as stationary Gaussian noise. Drawing it costs a tiny share of projecting a slice."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.random import Generator
+from scipy import fft, ndimage, optimize
+
+from taskdenoise.arrays import Array, Floats
+
+_PATCH = 32
+_FITTED_BAND = (0.09, 0.32)  # cycles a pixel; below it the denoiser leaves noise in, so the residual has none
+
+
+@dataclass(frozen=True)
+class LocalNoise:
+    spectrum: Array
+    """On the FFT's grid; its mean is the variance."""
+    slice_correlation: float = 0.0
+
+    @property
+    def deviation(self) -> float:
+        return float(np.sqrt(self.spectrum.mean()))
+
+    def draw(self, count: int, rng: Generator) -> Floats:
+        """Return [count, 3, y, x]: a slice, then two neighbours."""
+        size = len(self.spectrum)
+        white = rng.standard_normal((count, 3, size, size), np.float32)
+        shared = np.float32(self.slice_correlation)
+        white[:, 1:] = shared * white[:, :1] + np.sqrt(1 - shared**2) * white[:, 1:]
+        gain = np.sqrt(self.spectrum[:, : size // 2 + 1]).astype(np.float32)
+        noise: Floats = fft.irfft2(fft.rfft2(white) * gain, (size, size))
+        return noise
+
+
+def frequencies(size: int) -> tuple[Array, Array]:
+    along_y, along_x = np.meshgrid(fft.fftfreq(size), fft.fftfreq(size), indexing="ij")
+    return along_y, along_x
+
+
+def flat_patches(cleaned: Array) -> Array:
+    """Return which patches of [slice, y, x] show noise best: the flattest third of those that are not air."""
+    patches = _patches(cleaned)
+    roughness = np.where(patches.mean((1, 2)) > -930, patches.std((1, 2)), np.inf)
+    return np.argsort(roughness, kind="stable")[: max(1, np.count_nonzero(np.isfinite(roughness)) // 3)]
+
+
+def patch_power(residual: Array, chosen: Array) -> float:
+    return float(np.mean(_patches(residual)[chosen] ** 2))
+
+
+def noise_of_residual(residual: Array, chosen: Array, size: int) -> LocalNoise:
+    """Take what the denoiser removed from [slice, y, x], in the `flat_patches` chosen."""
+    window = np.outer(*[np.hanning(_PATCH + 2)[1:-1]] * 2)
+    measured = (np.abs(fft.fft2(_patches(residual)[chosen] * window)) ** 2).mean(0) / (window**2).sum() + 1e-12
+    along_y, along_x = frequencies(_PATCH)
+    radius, angle = np.hypot(along_y, along_x), np.arctan2(along_y, along_x)
+    band = (radius > _FITTED_BAND[0]) & (radius < _FITTED_BAND[1])
+
+    def terms(radius: Array, angle: Array) -> Array:
+        shape = [np.ones_like(radius), np.log(radius), -(radius**2), np.cos(2 * angle), np.sin(2 * angle)]
+        return np.stack(shape, -1)
+
+    # At low frequencies, noise lies between white (power 0) and the ramp of back-projection (power 1).
+    bounds = ([-np.inf, 0, 0, -np.inf, -np.inf], [np.inf, 1, np.inf, np.inf, np.inf])
+    fit = optimize.lsq_linear(terms(radius[band], angle[band]), np.log(measured[band]), bounds).x
+    along_y, along_x = frequencies(size)
+    radius = np.hypot(along_y, along_x)
+    fitted = np.exp(terms(radius.clip(min=0.4 / size), np.arctan2(along_y, along_x)) @ fit)
+    sampled = ndimage.map_coordinates(measured, np.array([along_y, along_x]) * _PATCH, order=1, mode="grid-wrap")
+    return LocalNoise(np.where(radius < 0.15, fitted, sampled), _slice_correlation(residual))
+
+
+def _slice_correlation(residual: Array) -> float:
+    if len(residual) < 2 or np.array_equal(residual[0], residual[1]):
+        return 0.0
+    one, other = (residual[k] - ndimage.uniform_filter(residual[k], 3) for k in (0, 1))
+    return float(np.clip(np.mean(np.sign(one) * np.sign(other)) * np.pi / 2, 0, 0.85))
+
+
+def _patches(images: Array) -> Array:
+    step = _PATCH // 2
+    return sliding_window_view(images, (_PATCH, _PATCH), (1, 2))[:, ::step, ::step].reshape(-1, _PATCH, _PATCH)

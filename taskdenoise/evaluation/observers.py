@@ -1,0 +1,140 @@
+"""Model observers, and the detectability index d' with its interval."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft, optimize, special
+
+from taskdenoise.arrays import Array
+from taskdenoise.errors import InputError
+
+OBSERVERS = ("npw", "npwe", "cho")
+PIXELS_PER_DEGREE = 29.0  # a 0.3 mm screen pixel seen from 50 cm
+_CHANNELS = 5
+
+
+@dataclass(frozen=True)
+class Detectability:
+    """d' with its 95% interval."""
+
+    d_prime: float
+    low: float
+    high: float
+
+    @property
+    def auc(self) -> float:
+        return float(special.ndtr(self.d_prime / np.sqrt(2)))
+
+
+@dataclass(frozen=True)
+class PairedEstimate:
+    """An estimate with each realisation's pull on it, so that differences between methods are paired."""
+
+    value: float
+    influence: Array
+
+    def __sub__(self, other: "PairedEstimate") -> "PairedEstimate":
+        return PairedEstimate(self.value - other.value, self.influence - other.influence)
+
+    def interval(self) -> Detectability:
+        count = len(self.influence)
+        reach = float(special.stdtrit(count - 1, 0.975) * self.influence.std(ddof=1) / np.sqrt(count))
+        return Detectability(self.value, self.value - reach, self.value + reach)
+
+
+def detectability(present: ArrayLike, absent: ArrayLike, template: ArrayLike, observer: str = "npw") -> Detectability:
+    """Return d' for independent [n, y, x] images with and without a lesion.
+
+    `template` is the [y, x] mean response to the lesion. It must be known, or come from other images:
+    one taken from these would find a lesion where there is none.
+    """
+    with_lesion, without, response = (np.asarray(values) for values in (present, absent, template))
+    if response.ndim != 2 or with_lesion.shape[1:] != response.shape or without.shape[1:] != response.shape:
+        raise InputError(
+            "Give present and absent as [n, y, x] and the template as [y, x], not "
+            f"{with_lesion.shape}, {without.shape} and {response.shape}."
+        )
+    fewest = 4 * _CHANNELS if observer == "cho" else 2
+    if min(len(with_lesion), len(without)) < fewest:
+        raise InputError(f"The {observer} observer needs at least {fewest} images of each class.")
+    if not all(v.dtype.kind in "iuf" and np.isfinite(v).all() for v in (with_lesion, without, response)):
+        raise InputError("The images and the template must hold finite real numbers.")
+    if not response.any():
+        raise InputError("The template is zero everywhere, so there is nothing to look for.")
+    one, other = scores(with_lesion, without, response, observer)
+    variances = np.array([one.var(ddof=1), other.var(ddof=1)])
+    if not variances.any():
+        raise InputError("The images of each class are all alike, so d' has no finite value. They need noise.")
+    d_prime = float((one.mean() - other.mean()) / np.sqrt(variances.mean()))
+    # Scaled, d' is a noncentral t variable, with Satterthwaite's degrees of freedom.
+    counts = np.array([len(one), len(other)])
+    scale = np.sqrt(variances.mean() / (variances / counts).sum())
+    freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
+    low, high = (_noncentrality(d_prime * scale, freedom, tail) / scale for tail in (0.975, 0.025))
+    return Detectability(d_prime, float(low), float(high))
+
+
+def paired_detectability(present: Array, absent: Array, template: Array, observer: str) -> PairedEstimate:
+    """Return d' for [n, y, x] images in which `present[k]` and `absent[k]` share their noise."""
+    one, other = scores(present, absent, template, observer)
+    spread = ((one - one.mean()) ** 2 + (other - other.mean()) ** 2) / 2
+    variance = spread.sum() / (len(one) - 1)
+    if not variance > 0:
+        return PairedEstimate(0.0, np.zeros(len(one)))
+    d_prime = float((one - other).mean() / np.sqrt(variance))
+    return PairedEstimate(d_prime, (one - other) / np.sqrt(variance) - d_prime * spread / (2 * variance))
+
+
+def scores(present: Array, absent: Array, template: Array, observer: str) -> tuple[Array, Array]:
+    if observer not in OBSERVERS:
+        raise InputError(f"The observer must be one of {', '.join(OBSERVERS)}, not {observer!r}.")
+    template = template.astype(np.float64)
+    centre = absent.mean(0, dtype=np.float64)
+    if observer == "cho":
+        channels = _laguerre_gauss(template)
+        one, other = (np.einsum("nyx,cyx->nc", images - centre, channels) for images in (present, absent))
+        return _hotelling_scores(one, other, np.einsum("yx,cyx->c", template, channels))
+    if observer == "npwe":
+        template = fft.ifft2(fft.fft2(template) * _eye_filter(template.shape) ** 2).real
+    offset = float((centre * template).sum())
+    return np.einsum("nyx,yx->n", present, template) - offset, np.einsum("nyx,yx->n", absent, template) - offset
+
+
+def _noncentrality(t: float, freedom: float, tail: float) -> float:
+    spread = np.sqrt(1 + t**2 / (2 * freedom))
+    if abs(t) > 30:  # the distribution function gives out, and the normal limit is reached
+        return float(
+            t * np.sqrt(special.chdtri(freedom, tail) / freedom) if t > 1e3 else t - special.ndtri(tail) * spread
+        )
+
+    def excess(centre: float) -> float:
+        return float(np.nan_to_num(special.nctdtr(freedom, centre, t), nan=float(centre < t))) - tail
+
+    return float(optimize.brentq(excess, t - 6 * spread, t + 6 * spread))
+
+
+def _eye_filter(shape: tuple[int, ...]) -> Array:
+    """f^1.3 exp(-0.04 f^2), with f in cycles a degree, as in the FDA's LCD_CT."""
+    frequency = np.hypot(fft.fftfreq(shape[0])[:, None], fft.fftfreq(shape[1])) * PIXELS_PER_DEGREE
+    return np.asarray(frequency**1.3 * np.exp(-0.04 * frequency**2))
+
+
+def _laguerre_gauss(template: Array) -> Array:
+    """Channels centred on the template, the first as wide as it is at half its height."""
+    core = np.abs(template) * (np.abs(template) >= np.abs(template).max() / 2)
+    grid = np.indices(template.shape)
+    centre = (grid * core).sum((1, 2)) / (core.sum() or 1)
+    variance = np.count_nonzero(core) / (2 * np.pi * np.log(2))
+    argument = ((grid - centre[:, None, None]) ** 2).sum(0) / variance
+    return np.array([np.exp(-argument / 2) * special.eval_laguerre(k, argument) for k in range(_CHANNELS)])
+
+
+def _hotelling_scores(present: Array, absent: Array, signal: Array) -> tuple[Array, Array]:
+    """Score each half of the [n, channel] values with the covariance of the other half."""
+    one, other = np.empty(len(present)), np.empty(len(absent))
+    for scored, trained in ((np.s_[0::2], np.s_[1::2]), (np.s_[1::2], np.s_[0::2])):
+        weights = np.linalg.lstsq(np.cov(present[trained].T) + np.cov(absent[trained].T), signal)[0]
+        weights /= weights @ signal or 1
+        one[scored], other[scored] = present[scored] @ weights, absent[scored] @ weights
+    return one, other

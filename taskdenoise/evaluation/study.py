@@ -1,0 +1,54 @@
+"""The one way into an evaluation, which the panels, the console and the command line all take."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from taskdenoise.arrays import Array, Progress
+from taskdenoise.errors import InputError
+from taskdenoise.evaluation.lesions import Site
+from taskdenoise.evaluation.options import EvaluationOptions
+from taskdenoise.evaluation.results import Evaluation
+from taskdenoise.planes import Planes
+
+if TYPE_CHECKING:
+    from taskdenoise.evaluation.sweep import Experiment
+
+MOST_LESIONS = 20
+
+
+@dataclass(frozen=True)
+class Study:
+    modality: str
+    data: Array
+    """[slice, row, column] as `planes` sees the volume, or [coil, z, y, x]."""
+    planes: Planes
+    sites: Sequence[Site]
+    options: EvaluationOptions
+    noise_scan: Array | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.sites) <= MOST_LESIONS:
+            raise InputError(f"Place from 1 to {MOST_LESIONS} lesions; there are {len(self.sites)}.")
+
+    def experiments(self) -> tuple[Sequence["Experiment"], dict[str, str]]:
+        if self.modality == "CT":
+            from taskdenoise.evaluation.ct_sweep import ct_experiments
+
+            return ct_experiments(self.data, self.planes, self.sites, self.options)
+        from taskdenoise.evaluation.mri_sweep import mri_experiments
+        from taskdenoise.mri.scan import MriScan
+
+        return mri_experiments(MriScan(self.data, "The scan", noise_scan=self.noise_scan), self.sites, self.options)
+
+    def rounds(self, progress: Progress | None = None) -> Iterator[Evaluation]:
+        """Yield the results as they fill in; the last is complete."""
+        from taskdenoise.evaluation.sweep import sweep
+
+        experiments, hashes = self.experiments()
+        evaluation = Evaluation(self.modality, self.options.recorded(self.modality), hashes)
+        return sweep(evaluation, experiments, self.options, progress)
+
+    def run(self, progress: Progress | None = None) -> Evaluation:
+        *_, complete = self.rounds(progress)
+        return complete

@@ -1,0 +1,48 @@
+"""Raw MR data in the form that a Slicer scene keeps it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from taskdenoise.arrays import Array
+from taskdenoise.io.raw import ArrayHints
+from taskdenoise.io.volume import Volume
+
+
+@dataclass(frozen=True)
+class CoilSet:
+    magnitude: Array
+    """[z, y, x], which the user sees."""
+    coils: Array | None
+    """Complex [z, y, x, coil]; None if the file held only magnitudes."""
+    steps: list[list[float]]
+    origin: list[float]
+    covariance: list[list[float]] | None
+    """From a noise scan, with real and imaginary parts in turn along each row."""
+    note: str
+
+
+def read_coil_sets(path: Path | None, hints: ArrayHints) -> list[CoilSet]:
+    """Return each frame of a file, or the sample scan if there is no path."""
+    from taskdenoise.io.mri_reading import read_mri
+    from taskdenoise.io.samples import low_field_abdomen
+
+    return [_coil_set(frame) for frame in (read_mri(path, hints) if path else [low_field_abdomen()])]
+
+
+def _coil_set(volume: Volume) -> CoilSet:
+    from taskdenoise.mri.noise import sample_covariance
+    from taskdenoise.mri.scan import MriScan
+
+    scan = MriScan(volume.voxels, volume.name, noise_scan=volume.noise_scan)
+    coils = volume.voxels.reshape(-1, *scan.shape).transpose(1, 2, 3, 0) if scan.is_complex else None
+    covariance = None if volume.noise_scan is None else sample_covariance(volume.noise_scan).view(float).tolist()
+    return CoilSet(
+        np.abs(scan.all_shown()),
+        None if coils is None else np.ascontiguousarray(coils, np.complex64),
+        volume.steps.tolist(),
+        volume.origin.tolist(),
+        covariance,
+        volume.note,
+    )

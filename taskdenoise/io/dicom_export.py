@@ -1,0 +1,54 @@
+"""Exporting voxels that were denoised elsewhere, such as in Slicer, over the DICOM series that they came from."""
+
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from taskdenoise.arrays import Array
+from taskdenoise.errors import InputError
+from taskdenoise.io.dicom_reader import stack_layout
+from taskdenoise.io.dicom_series import stacks_in
+from taskdenoise.io.dicom_writer import new_uid, write_dicom_series
+from taskdenoise.io.outputs import Outputs
+from taskdenoise.io.staging import staged
+from taskdenoise.io.volume import Volume
+from taskdenoise.provenance import Provenance
+
+
+def export_over_source(
+    voxels: Array, steps: list[list[float]], origin: list[float], files: list[str], fields: dict[str, str], folder: str
+) -> None:
+    """`fields` are those of `Provenance`. With no source files, the series starts a study of its own."""
+    Outputs(Path(folder)).check_paths()
+    provenance, role = Provenance.from_fields(fields)
+    volume = Volume(
+        voxels, np.array(steps), np.array(origin), "The volume", "MR" if provenance.model == "snacdl" else "CT"
+    )
+    if files:
+        sources = [stack_layout(stack, "The source") for stack in stacks_in(list(map(Path, files)))]
+        matches = [found for source in sources if (found := _in_order_of(source, volume))]
+        if len(matches) != 1:
+            raise InputError(
+                "The volume does not match one series of its DICOM source; Slicer may have resampled it. "
+                "Denoise the source with `taskdenoise ct` or `taskdenoise mri` into a folder instead."
+            )
+        volume = matches[0]
+    with staged(Path(folder)) as draft:
+        write_dicom_series(volume, draft, provenance, role, new_uid())
+
+
+def _in_order_of(source: Volume, volume: Volume) -> Volume | None:
+    """Return the source with the volume's voxels, if they are the same grid. Readers may flip its axes."""
+    if source.voxels.shape != volume.voxels.shape:
+        return None
+    corners = np.array(list(product(*((0, n - 1) for n in source.voxels.shape))))
+    wanted = source.origin + corners @ source.steps
+    for flips in product((False, True), repeat=3):
+        indices = np.where(flips, np.array(source.voxels.shape) - 1 - corners, corners)
+        if np.allclose(volume.origin + indices @ volume.steps, wanted, atol=0.05):
+            return replace(
+                source, voxels=np.flip(volume.voxels, np.flatnonzero(flips).tolist()), modality=volume.modality
+            )
+    return None

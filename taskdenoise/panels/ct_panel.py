@@ -1,0 +1,61 @@
+"""The SigmaDenoise panel."""
+
+from dataclasses import asdict
+from typing import Any, ClassVar
+
+import numpy as np
+
+from taskdenoise.arrays import Array
+from taskdenoise.ct.settings import CtSettings
+from taskdenoise.io.volume import Volume
+from taskdenoise.panels.denoise_panel import DenoisePanel
+from taskdenoise.panels.live_view import Subject
+from taskdenoise.provenance import Provenance
+from taskdenoise.scene import Node, ct
+
+_BLACK_HU = -3000.0
+_SOFT_TISSUE_HU = (-200, 300)
+
+
+class CtPanel(DenoisePanel):
+    name, modality = "SigmaDenoise", "CT"
+    own_controls: ClassVar = {"Sigma": "sigmaSlider", "Model": "modelBox", "AssumeHu": "assumeHuBox"}
+    restarting_controls = ("Model", "AssumeHu")
+
+    def __init__(self, layout: Any, logic: Any) -> None:
+        super().__init__(layout, logic)
+        self.ui.sampleButton.connect("clicked()", self._on_sample)
+
+    def read_input(self, node: Node) -> Volume:
+        volume = ct.ct_volume(node, self.controls["AssumeHu"])
+        self._pixel_mm = volume.planes.pixel_mm
+        return volume
+
+    def subject(self, node: Node, volume: Volume) -> Subject:
+        options = {"model": self.settings().model, "device": self.device, "name": volume.name}
+        return Subject(
+            "ct", volume.slices, volume.planes, {**options, "planes": asdict(volume.planes)}, blank=_BLACK_HU
+        )
+
+    def settings(self) -> CtSettings:
+        return CtSettings(self.controls["Sigma"], self.controls["Strength"], self.controls["Model"])
+
+    def provenance(self, weights_sha256: str) -> Provenance:
+        return self.settings().provenance(weights_sha256)
+
+    def evaluation_inputs(self) -> tuple[Volume, dict[str, Any]]:
+        return self.read_input(self.controls["Input"]), {"model": self.controls["Model"]}
+
+    def refresh_own(self, news: dict[str, Any], on_screen: tuple[Array, Array] | None) -> None:
+        self.ui.sigmaMmLabel.text = f"{self.ui.sigmaSlider.value * self._pixel_mm:.2f} mm" if self.volume else ""
+        self.ui.removedLabel.text = ""
+        if on_screen:
+            hu, residual = on_screen
+            soft = (hu - residual > _SOFT_TISSUE_HU[0]) & (hu - residual < _SOFT_TISSUE_HU[1])
+            if soft.any():
+                self.ui.removedLabel.text = (
+                    f"{np.sqrt(np.mean(residual[soft] ** 2)):.1f} HU in this slice's soft tissue"
+                )
+
+    def _on_sample(self) -> None:
+        self.controls["Input"] = ct.load_sample()

@@ -1,0 +1,101 @@
+"""A live preview on screen, from its first slice to finished outputs."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from taskdenoise.arrays import Array
+from taskdenoise.planes import Planes
+from taskdenoise.scene import Node, layout
+from taskdenoise.scene.outputs import residual_window
+from taskdenoise.scene.preview_nodes import PreviewNodes
+from taskdenoise.scene.volumes import set_window
+from taskdenoise.worker.client import shared_worker
+from taskdenoise.worker.preview import Preview
+from taskdenoise.worker.preview_state import Settings
+from taskdenoise.worker.shared_arrays import copy_in_steps
+from taskdenoise.worker.steps import WAIT
+
+_REDRAW_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a preview is of."""
+
+    kind: str
+    slices: Array
+    planes: Planes
+    options: dict[str, Any]
+    extras: dict[str, Array] = field(default_factory=dict)
+    blank: float = 0.0
+
+
+class LiveView:
+    def __init__(self, source: Node, subject: Subject, settings: Settings) -> None:
+        self._planes = subject.planes
+        self.preview = Preview(
+            shared_worker, subject.kind, subject.slices, subject.options, extras=subject.extras, blank=subject.blank
+        )
+        self.nodes = PreviewNodes(source, subject.planes, self.preview.state)
+        self._drawn: tuple[int, ...] = ()
+        self._drawn_total, self._drawn_at = 0, 0.0
+        self._in_plane, self._has_window = True, False
+        self._follow_view()
+        self.preview.change(settings)
+
+    @property
+    def can_be_shown(self) -> bool:
+        """A view across the slices reads all of the memory, which is slow until it has been written once."""
+        return self._in_plane or bool(self.preview.state.loaded.all())
+
+    def change(self, settings: Settings) -> None:
+        if settings != self.preview.settings:
+            self._follow_view()
+            self.preview.change(settings)
+            self.nodes.redraw()
+
+    def poll(self) -> bool:
+        """Return whether there is something new to tell."""
+        self._follow_view()
+        self.preview.poll()
+        state = self.preview.state
+        index, total = int(state.focus[0]), int(state.finished_for.sum()) + int(state.loaded.all())
+        on_screen = (index, int(state.finished_for[index]), int(self.preview.is_complete))
+        if on_screen == self._drawn and (
+            total == self._drawn_total or time.monotonic() < self._drawn_at + _REDRAW_SECONDS
+        ):
+            return False
+        if not self._has_window and state.finished_for[index] and state.input[index].any():
+            self._has_window = True
+            set_window(self.nodes.residual, *residual_window(np.nan_to_num(state.input[index] - state.output[index])))
+        self._drawn, self._drawn_total, self._drawn_at = on_screen, total, time.monotonic()
+        self.nodes.redraw()
+        return True
+
+    def on_screen(self) -> tuple[Array, Array] | None:
+        """Return a sample of the input and the residual in the slice on screen, once it is ready."""
+        state, index = self.preview.state, self.preview.state.focus[0]
+        return (state.input[index, ::2, ::2], state.residual[index, ::2, ::2]) if self.preview.focus_is_ready else None
+
+    def collect(self, volumes: list[Array]) -> Iterator[object]:
+        """Wait for every slice, then put copies of result and residual, in the input's order, in `volumes`."""
+        while not self.preview.is_complete:
+            yield WAIT
+        for shared in (self.preview.state.result, self.preview.state.residual):
+            ordered = self._planes.restore(shared)
+            volumes.append(np.empty(ordered.shape, np.float32))
+            yield from copy_in_steps(volumes[-1], ordered)
+
+    def close(self) -> None:
+        self.preview.close()
+        self.nodes.remove()
+
+    def _follow_view(self) -> None:
+        if views := layout.slice_logics():
+            index, self._in_plane = self.nodes.slice_in_view(views[0].GetSliceNode())
+            if self._in_plane or not self.preview.state.loaded.any():
+                self.preview.look_at(index)

@@ -1,0 +1,87 @@
+"""What both Slicer modules are made of. It loads with Slicer, so everything heavy waits until a panel opens."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar
+
+import qt
+import slicer
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleWidget,
+)
+
+from taskdenoise.resources import shipped_file
+from taskdenoise.scene import Node, layout
+
+
+def describe(module: ScriptedLoadableModule, help_text: str, credit: str) -> None:
+    parent = module.parent
+    parent.title, parent.categories = module.moduleName, ["Filtering.Denoising"]
+    parent.contributors = ["The TaskDenoise contributors"]
+    parent.helpText = f"{help_text} No data leaves this computer. It is research software, not a medical device."
+    parent.acknowledgementText = f"{credit} The model card in the weights folder credits the training data."
+    parent.icon = qt.QIcon(str(shipped_file("Resources", f"Icons/{module.moduleName}.png")))
+    slicer.app.connect("startupCompleted()", layout.register_layouts)
+
+
+class PanelWidget(ScriptedLoadableModuleWidget):
+    """Passes Slicer's hooks on to a panel."""
+
+    panel_class: ClassVar[tuple[str, str]]
+    logic_class: ClassVar[type]
+
+    def setup(self) -> None:
+        super().setup()
+        module, name = self.panel_class
+        self.logic = self.logic_class()
+        self.panel = getattr(import_module(module), name)(self.layout, self.logic)
+        if self.parent.isEntered:  # after Reload
+            self.panel.enter()
+
+    def enter(self) -> None:
+        self.panel.enter()
+
+    def exit(self) -> None:
+        self.panel.exit()
+
+    def cleanup(self) -> None:
+        self.panel.cleanup()
+
+
+class DenoiseLogic(ScriptedLoadableModuleLogic):
+    """The console methods that do not depend on the modality."""
+
+    def show_side_by_side(self, volume: Node, denoised: Node, residual: Node, orientation: str = "Axial") -> None:
+        layout.open_views()
+        layout.show_volumes(volume, denoised, residual, orientation)
+
+    def restore_layout(self) -> None:
+        layout.restore_layout()
+
+    def set_lesion(self, markups: Node, point: int, **settings: Any) -> None:
+        """Give one point its own `kind`, `contrast` and `diameter_mm`."""
+        from taskdenoise.scene.lesions import set_lesion_settings
+
+        set_lesion_settings(markups, point, **settings)
+
+    def export_evaluation(self, table: Node, path: Path | str) -> None:
+        """Write what `evaluate` returned as .csv, .html or .png."""
+        from taskdenoise.scene.evaluations import export
+
+        if not str(path).lower().endswith(".csv"):
+            self.require("matplotlib")
+        export(table, path)
+
+    def export_dicom(self, output: Node, folder: Path | str, source: Path | str | None = None) -> None:
+        """Write a result or residual as a derived series. `source` is its DICOM folder, if not in Slicer's database."""
+        from taskdenoise.scene.dicom_export import export_dicom
+
+        export_dicom(output, Path(folder), Path(source) if source else None)
+
+    def require(self, *packages: str) -> None:
+        """Offer to install torch, and these, if they are missing."""
+        from taskdenoise.panels import dependencies
+
+        dependencies.ensure([*dependencies.DENOISING, *packages])

@@ -1,0 +1,180 @@
+"""The SNACDL panel."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import qt
+
+from taskdenoise.arrays import Array
+from taskdenoise.errors import InputError
+from taskdenoise.io.coil_sets import CoilSet
+from taskdenoise.io.raw import RAW_SUFFIXES
+from taskdenoise.io.volume import Volume
+from taskdenoise.mri.settings import MriSettings
+from taskdenoise.panels import dependencies
+from taskdenoise.panels.background import Background
+from taskdenoise.panels.controls import picture, set_available
+from taskdenoise.panels.denoise_panel import DenoisePanel
+from taskdenoise.panels.live_view import Subject
+from taskdenoise.provenance import Provenance
+from taskdenoise.scene import Node, mri
+from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes, viewable
+from taskdenoise.worker.calls import call, fetch_coil_sets
+from taskdenoise.worker.client import Message
+
+_SHIPPED = "Shipped"
+_DOMAINS = {"Images": "image", "k-space": "kspace"}
+
+
+class MriPanel(DenoisePanel):
+    name, modality = "SNACDL", "MR"
+    own_controls: ClassVar = {
+        "Phase": "phaseSelector",
+        "Whiten": "whitenBox",
+        "NoisePercent": "noiseBox",
+        "Model": "modelBox",
+    }
+    restarting_controls = ("Phase", "Model")
+
+    def __init__(self, layout: Any, logic: Any) -> None:
+        super().__init__(layout, logic)
+        self._loading, self._adapting = Background(self._on_job_end), Background(self._on_job_end)
+        self._correlation: list[list[float]] = []
+        self.ui.loadButton.connect("clicked()", self._on_load)
+        self.ui.sampleButton.connect("clicked()", lambda: self.load(None))
+        self.ui.adaptButton.connect("clicked()", self._on_adapt)
+        self._list_models()
+
+    def update(self, *_: object) -> None:
+        try:
+            if (node := self.controls["Input"]) and (magnitude := viewable(node)) is not node:
+                self.controls["Input"] = magnitude
+        except InputError:
+            pass  # `read_input` gives the cause
+        super().update()
+
+    def cleanup(self) -> None:
+        self._loading.stop()
+        self._adapting.stop()
+        super().cleanup()
+
+    def read_input(self, node: Node) -> Volume:
+        return mri_volumes(node)[1]
+
+    def subject(self, node: Node, volume: Volume) -> Subject:
+        shown, planes = mri_volumes(node)[0], volume.planes
+        extras = {"complex": volume.slices} if np.iscomplexobj(volume.voxels) else {}
+        if volume.noise_scan is not None:
+            extras["noise_scan"] = volume.noise_scan
+        if self.controls["Phase"] and not extras:
+            extras["phase"] = planes.view(mri.phase_of(self.controls["Phase"], shown))
+        options = {"weights": self._weights(), "device": self.device, "name": volume.name}
+        return Subject("mri", planes.view(shown.voxels), planes, options, extras)
+
+    def settings(self) -> MriSettings:
+        return MriSettings(
+            self.controls["Whiten"], self.controls["Strength"], None, self.controls["NoisePercent"] / 100
+        )
+
+    def provenance(self, weights_sha256: str) -> Provenance:
+        return self.settings().provenance(weights_sha256, has_coils=coil_count(self.controls["Input"]) > 1)
+
+    def evaluation_inputs(self) -> tuple[Volume, dict[str, Any]]:
+        return mri.mri_data(self.controls["Input"], self.controls["Phase"])[1], {"weights": self._weights()}
+
+    def refresh_own(self, news: dict[str, Any], on_screen: tuple[Array, Array] | None) -> None:
+        ui, coils = self.ui, coil_count(self.controls["Input"])
+        no_coils = "" if coils > 1 else "This volume has no coil data to whiten. Load raw data to use this."
+        set_available(ui.whitenBox, "Decorrelate the coils' noise before combining them.", no_coils)
+        ui.whitenBox.text = f"Whiten {coils} coils" if coils > 1 else "Whiten coils (no coil data)"
+        set_available(
+            ui.phaseSelector, "The phase of the input, if you have it.", "The input is complex already." * bool(coils)
+        )
+        ui.noiseLabel.text = f"{news['noise_level']:.3g}, SNR {news['snr']:.1f}" if "snr" in news else ""
+        if (correlation := news.get("correlation", [])) != self._correlation:
+            self._correlation = correlation
+            ui.correlationLabel.text = picture(np.array(correlation), 0, 1, 96) if correlation else "No coil data"
+        ui.loadButton.text = "Cancel loading" if self._loading.is_running else "Load raw data..."
+        ui.adaptButton.text = "Cancel" if self._adapting.is_running else "Adapt to my scans"
+        ui.adaptProgressBar.visible = self._adapting.is_running
+        purpose = (
+            "Fine-tune on all coil data in the scene. The model is saved only if it does better on held-back data."
+        )
+        set_available(
+            ui.adaptButton,
+            purpose,
+            "" if self._adapting.is_running else self.obstacle or (no_coils and "Load raw data first."),
+        )
+
+    def load(self, path: str | None) -> None:
+        """Load a raw file, or the sample."""
+        try:
+            dependencies.ensure([*dependencies.DENOISING, *dependencies.readers_for(Path(path or ""))])
+        except InputError as error:
+            self.say(str(error))
+            return
+        self.enter()
+        self._loading.start(self._load(path))
+        self.say("Loading...")
+
+    def _load(self, path: str | None) -> Iterator[object]:
+        hints = {"axes": self.ui.axesEdit.text or None, "domain": _DOMAINS.get(self.ui.domainBox.currentText)}
+        found: list[CoilSet] = []
+        yield from fetch_coil_sets(
+            {"path": path, "hints": {**hints, "variable": self.ui.variableEdit.text or None}}, found
+        )
+        self.controls["Input"] = add_coil_sets(found, Path(path) if path else None)[0]
+        self.message = found[0].note
+
+    def _on_load(self) -> None:
+        if self._loading.is_running:
+            self._loading.stop()
+            self.say("Cancelled.")
+            return
+        kinds = f"Raw MRI ({' '.join('*' + suffix for suffix in RAW_SUFFIXES)})"
+        if path := qt.QFileDialog.getOpenFileName(self.ui.loadButton, "Load raw data", "", kinds):
+            self.load(path)
+
+    def _on_adapt(self) -> None:
+        if self._adapting.is_running:
+            self._adapting.stop()
+            self.say("Cancelled. No model was saved.")
+        else:
+            self.ui.adaptProgressBar.value = 0
+            self._adapting.start(self._adapt(self.ui.modelNameEdit.text.strip()))
+            self.say("Adapting...")
+
+    def _adapt(self, name: str) -> Iterator[object]:
+        def on_message(message: Message) -> None:
+            if "done" in message:
+                self.ui.adaptProgressBar.value = 100 * message["done"] // message["total"]
+            if message.get("saved"):
+                self._list_models()
+                self.controls["Model"] = name
+            self.message = message.get("outcome", self.message)
+
+        arrays = {}
+        for number, (coils, noise_scan) in enumerate(mri.coil_scans()):
+            arrays |= {f"scan {number}": coils} | (
+                {} if noise_scan is None else {f"noise of scan {number}": noise_scan}
+            )
+        arguments = {
+            "folder": str(mri.models_folder()),
+            "name": name,
+            "steps": self.ui.stepsBox.value,
+            "device": self.device,
+        }
+        yield from call("adapt", arguments, on_message, arrays)
+
+    def _on_job_end(self, failure: str) -> None:
+        self.say(failure or self.message)
+
+    def _weights(self) -> str | None:
+        return mri.model_path(None if self.controls["Model"] == _SHIPPED else self.controls["Model"])
+
+    def _list_models(self) -> None:
+        for name in mri.model_names():
+            if self.ui.modelBox.findText(name) < 0:
+                self.ui.modelBox.addItem(name)

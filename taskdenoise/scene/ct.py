@@ -1,0 +1,49 @@
+"""What SigmaDenoiseLogic does."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from taskdenoise.arrays import Progress
+from taskdenoise.ct.hounsfield import check_modality, check_volume
+from taskdenoise.ct.settings import CtSettings
+from taskdenoise.io.volume import Volume
+from taskdenoise.scene import Node
+from taskdenoise.scene.outputs import check_outputs, store_outputs
+from taskdenoise.scene.volumes import add_volume, set_window, volume_of
+
+
+def ct_volume(node: Node, assume_hu: bool = False) -> Volume:
+    volume = volume_of(node)
+    check_modality(volume.modality, volume.name)
+    check_volume(volume.voxels, volume.name, assume_hu=assume_hu)
+    return replace(volume, modality="CT")
+
+
+def denoise(
+    node: Node,
+    settings: CtSettings,
+    *,
+    outputs: tuple[Node | None, Node | None],
+    assume_hu: bool,
+    weights: Path | str | None,
+    device: str,
+    progress: Progress | None,
+) -> tuple[Node, Node]:
+    volume = ct_volume(node, assume_hu)
+    check_outputs(node, outputs)
+    from taskdenoise.ct.denoise import CtDenoiser
+
+    denoiser = CtDenoiser(settings.model, weights, device)
+    result = denoiser.denoise(volume.voxels, volume.planes, settings, volume.name, progress)
+    residual = np.subtract(volume.voxels, result, dtype=np.float32)
+    return store_outputs(node, result, residual, settings.provenance(denoiser.runner.weights_sha256), outputs)
+
+
+def load_sample() -> Node:
+    from taskdenoise.io.samples import HEAD_WINDOW, low_dose_head
+
+    node = add_volume(low_dose_head(), "Low-dose head")
+    set_window(node, *HEAD_WINDOW)
+    return node

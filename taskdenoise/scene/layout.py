@@ -1,0 +1,101 @@
+"""Input, result and residual in three linked slice views of their own, so that the user's views stay as they are."""
+
+import slicer
+
+from taskdenoise.scene import Node
+
+SIDE_BY_SIDE, WITH_PLOT = 7461, 7462
+VIEWS = {"TaskDenoiseInput": "Input", "TaskDenoiseResult": "Result", "TaskDenoiseResidual": "Residual"}
+RESULTS_VIEW = "TaskDenoise"
+ORIENTATIONS = ("Axial", "Coronal", "Sagittal")
+_PREVIOUS = "TaskDenoise.PreviousLayout"
+_COLOURS = ("#8c8c8c", "#4fa3d1", "#d1a04f")
+
+
+def register_layouts() -> None:
+    """Saved scenes name these layouts, so they must be known from the start."""
+    slices = "".join(
+        f'<item><view class="vtkMRMLSliceNode" singletontag="{tag}">'
+        '<property name="orientation" action="default">Axial</property>'
+        f'<property name="viewlabel" action="default">{label}</property>'
+        f'<property name="viewcolor" action="default">{colour}</property>'
+        f'<property name="viewgroup" action="default">{SIDE_BY_SIDE}</property></view></item>'
+        for (tag, label), colour in zip(VIEWS.items(), _COLOURS, strict=True)
+    )
+    results = "".join(
+        f'<item><view class="vtkMRML{kind}ViewNode" singletontag="{RESULTS_VIEW}">'
+        f'<property name="viewlabel" action="default">{kind}</property></view></item>'
+        for kind in ("Plot", "Table")
+    )
+    top, bottom = (f'<layout type="horizontal">{items}</layout>' for items in (slices, results))
+    halves = "".join(f'<item splitSize="500">{half}</item>' for half in (top, bottom))
+    both = f'<layout type="vertical" split="true">{halves}</layout>'
+    if node := _layout_node():
+        node.AddLayoutDescription(SIDE_BY_SIDE, top)
+        node.AddLayoutDescription(WITH_PLOT, both)
+
+
+def is_showing() -> bool:
+    node = _layout_node()
+    return bool(node) and node.GetViewArrangement() in (SIDE_BY_SIDE, WITH_PLOT)
+
+
+def open_views(arrangement: int = SIDE_BY_SIDE) -> None:
+    if not (node := _layout_node()):
+        return
+    previous = None if is_showing() else node.GetViewArrangement()
+    register_layouts()
+    node.SetViewArrangement(arrangement)
+    if previous is not None and (views := slice_logics()):
+        views[0].GetSliceNode().SetAttribute(_PREVIOUS, str(previous))
+
+
+def restore_layout() -> None:
+    if is_showing():
+        previous = next((view.GetSliceNode().GetAttribute(_PREVIOUS) for view in slice_logics()), None)
+        _layout_node().SetViewArrangement(int(previous or slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView))
+
+
+def slice_logics() -> list[Node]:
+    """Return the three views' logics, or none if the application has no such views."""
+    logics = [slicer.app.applicationLogic().GetSliceLogicByLayoutName(tag) for tag in VIEWS]
+    return logics if all(logics) else []
+
+
+def show_volumes(source: Node, result: Node | None, residual: Node | None, orientation: str | None = None) -> None:
+    """Fill the views. They keep their place unless the input or the orientation changes."""
+    views = slice_logics()
+    if not views:
+        return
+    is_new = views[0].GetSliceCompositeNode().GetBackgroundVolumeID() != source.GetID()
+    for view, node in zip(views, (source, result, residual), strict=True):
+        composite = view.GetSliceCompositeNode()
+        composite.SetBackgroundVolumeID(node.GetID() if node else None)
+        composite.SetDoPropagateVolumeSelection(False)
+        composite.SetLinkedControl(True)
+        composite.SetHotLinkedControl(True)
+    first = views[0].GetSliceNode()
+    if is_new or (orientation and orientation != current_orientation()):
+        orientation = orientation or current_orientation()
+        first.SetOrientation(orientation)
+        first.SetAttribute("TaskDenoise.Orientation", orientation)
+        first.RotateToVolumePlane(source, False)
+        views[0].FitSliceToAll()
+        views[0].SnapSliceOffsetToIJK()
+        for view in views[1:]:
+            other = view.GetSliceNode()
+            other.GetSliceToRAS().DeepCopy(first.GetSliceToRAS())
+            other.SetXYZOrigin(*first.GetXYZOrigin())
+            width, _, depth = first.GetFieldOfView()
+            other.SetFieldOfView(width, width * other.GetDimensions()[1] / other.GetDimensions()[0], depth)
+            other.UpdateMatrices()
+
+
+def current_orientation() -> str:
+    return (
+        next((view.GetSliceNode().GetAttribute("TaskDenoise.Orientation") for view in slice_logics()), None) or "Axial"
+    )
+
+
+def _layout_node() -> Node:
+    return slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")

@@ -1,0 +1,74 @@
+"""Lesions as the points of a markups node. Each point's settings are an attribute of the node."""
+
+import json
+from typing import Any
+
+import numpy as np
+import slicer
+
+from taskdenoise.errors import InputError
+from taskdenoise.evaluation.lesions import Lesion, locate
+from taskdenoise.evaluation.options import EvaluationOptions
+from taskdenoise.evaluation.study import Study
+from taskdenoise.io.volume import Volume
+from taskdenoise.scene import Node
+from taskdenoise.scene.volumes import world_to_voxel
+
+FORMAT_VERSION = 1
+
+
+def placed_points(markups: Node | None) -> list[int]:
+    count = markups.GetNumberOfControlPoints() if markups else 0
+    defined = slicer.vtkMRMLMarkupsNode.PositionDefined
+    return [k for k in range(count) if markups and markups.GetNthControlPointPositionStatus(k) == defined]
+
+
+def lesion_settings(markups: Node, point: int) -> dict[str, Any]:
+    """Return those of `kind`, `contrast` and `diameter_mm` that the point has."""
+    stored: dict[str, Any] = json.loads(markups.GetAttribute(_key(markups, point)) or "{}")
+    if (found := stored.pop("format", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise InputError(f"The lesions' settings have format {found}. Update TaskDenoise to use them.")
+    return stored
+
+
+def set_lesion_settings(markups: Node, point: int, **settings: Any) -> None:
+    if not 0 <= point < markups.GetNumberOfControlPoints():
+        raise InputError(f'"{markups.GetName()}" has no point {point}.')
+    Lesion(markups.GetNthControlPointLabel(point), (0, 0, 0), **settings)
+    markups.SetAttribute(_key(markups, point), json.dumps({"format": FORMAT_VERSION, **settings}))
+
+
+def study_of(
+    node: Node,
+    volume: Volume,
+    markups: Node,
+    options: EvaluationOptions,
+    points: list[int] | None = None,
+    **overrides: Any,
+) -> Study:
+    """`volume` holds the data of `node`. `overrides` that are not None replace each point's own settings."""
+    if not (hasattr(markups, "IsA") and markups.IsA("vtkMRMLMarkupsNode") and placed_points(markups)):
+        raise InputError("Place a lesion first: give a markups node with at least one point.")
+    sites, names = [], []
+    for point in placed_points(markups) if points is None else points:
+        name = markups.GetNthControlPointLabel(point) or f"Lesion {point + 1}"
+        names.append(f"{name} ({point + 1})" if name in names else name)
+        voxel = np.rint(world_to_voxel(node, tuple(markups.GetNthControlPointPositionWorld(point)))).astype(int)
+        settings = lesion_settings(markups, point) | {
+            key: value for key, value in overrides.items() if value is not None
+        }
+        lesion = Lesion(names[-1], tuple(voxel.tolist()), **settings)
+        sites.append(locate(lesion, volume.voxels.shape[-3:], volume.planes, volume.spacing_mm))
+    return Study(volume.modality, volume.slices, volume.planes, sites, options, volume.noise_scan)
+
+
+def start_placing(markups: Node) -> None:
+    """The next click in a slice view adds a point."""
+    logic = slicer.app.applicationLogic()
+    logic.GetSelectionNode().SetReferenceActivePlaceNodeClassName(markups.GetClassName())
+    logic.GetSelectionNode().SetActivePlaceNodeID(markups.GetID())
+    logic.GetInteractionNode().SwitchToSinglePlaceMode()
+
+
+def _key(markups: Node, point: int) -> str:
+    return f"TaskDenoise.Lesion.{markups.GetNthControlPointID(point)}"

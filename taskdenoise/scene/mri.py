@@ -1,0 +1,97 @@
+"""What SNACDLLogic does."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import slicer
+
+from taskdenoise.arrays import Array, Progress
+from taskdenoise.errors import InputError
+from taskdenoise.io.coil_sets import read_coil_sets
+from taskdenoise.io.raw import ArrayHints
+from taskdenoise.io.volume import Volume
+from taskdenoise.mri.settings import MriSettings
+from taskdenoise.mri.sources import with_phase
+from taskdenoise.scene import Node
+from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes
+from taskdenoise.scene.outputs import check_outputs, store_outputs
+from taskdenoise.scene.volumes import volume_of
+
+if TYPE_CHECKING:
+    from taskdenoise.mri.scan import MriScan
+
+
+def phase_of(phase: Node, shown: Volume) -> Array:
+    volume = volume_of(phase)
+    if not shown.lies_on(volume):
+        raise InputError(f"{volume.name} does not cover the same voxels as {shown.name}. Choose its own phase image.")
+    return volume.voxels
+
+
+def mri_data(node: Node, phase: Node | None = None) -> tuple[Volume, Volume]:
+    """As `mri_volumes`, joined with a phase if the node has nothing better."""
+    shown, data = mri_volumes(node)
+    if phase and not np.iscomplexobj(data.voxels):
+        data = replace(data, voxels=with_phase(shown.voxels, phase_of(phase, shown), shown.name))
+    return shown, data
+
+
+def scan_of(data: Volume, whiten: bool) -> "MriScan":
+    from taskdenoise.mri.scan import MriScan
+
+    return MriScan(data.slices, data.name, whiten=whiten, noise_scan=data.noise_scan)
+
+
+def load_raw(path: Path | None, hints: ArrayHints) -> Node:
+    return add_coil_sets(read_coil_sets(path, hints), path)[0]
+
+
+def denoise(
+    node: Node,
+    settings: MriSettings,
+    *,
+    phase: Node | None,
+    outputs: tuple[Node | None, Node | None],
+    model: str | None,
+    device: str,
+    progress: Progress | None,
+) -> tuple[Node, Node]:
+    shown, data = mri_data(node, phase)
+    check_outputs(node, outputs)
+    from taskdenoise.mri.denoise import MriDenoiser
+
+    denoiser = MriDenoiser(model_path(model), device)
+    scan = scan_of(data, settings.whiten)
+    full = np.abs(data.planes.restore(denoiser.denoise(scan, replace(settings, strength=1.0), progress)))
+    result = np.ascontiguousarray(settings.finish(shown.voxels, full))
+    provenance = settings.provenance(denoiser.runner.weights_sha256, has_coils=data.voxels.ndim == 4)
+    return store_outputs(node, result, np.subtract(shown.voxels, result, dtype=np.float32), provenance, outputs)
+
+
+def coil_scans(nodes: Sequence[Node] | None = None) -> list[tuple[Array, Array | None]]:
+    """Return the coils and noise scan of these volumes, or of all in the scene that have coil data."""
+    chosen = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode") if nodes is None else nodes
+    found = [mri_volumes(node)[1] for node in chosen if coil_count(node) > 1]
+    if not found or (nodes is not None and len(found) < len(nodes)):
+        raise InputError("Adapting needs volumes with data from several coils. Load raw data first.")
+    return [(data.voxels, data.noise_scan) for data in found]
+
+
+def models_folder() -> Path:
+    return Path(slicer.app.slicerUserSettingsFilePath).parent / "TaskDenoise" / "models"
+
+
+def model_names() -> list[str]:
+    return sorted(path.stem for path in models_folder().glob("*.safetensors"))
+
+
+def model_path(model: str | None) -> str | None:
+    """Take the name of an adapted model, the path of a weights file, or nothing for the shipped model."""
+    if not model or model.endswith(".safetensors"):
+        return model or None
+    if model not in model_names():
+        raise InputError(f'There is no model "{model}" in "{models_folder()}". Copy it there, or choose another.')
+    return str(models_folder() / f"{model}.safetensors")

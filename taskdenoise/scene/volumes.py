@@ -1,0 +1,89 @@
+"""Volume nodes to arrays, and back."""
+
+import numpy as np
+import slicer
+import vtk
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+
+from taskdenoise.arrays import Array
+from taskdenoise.errors import InputError
+from taskdenoise.io.volume import Volume
+from taskdenoise.scene import Node
+
+_RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
+_QUANTITIES = {"112031": "CT", "110852": "MR"}  # the DICOM codes that Slicer's reader sets
+
+
+def volume_of(node: Node, *, most_components: int = 1) -> Volume:
+    """Return the node's voxels, not copied, with their geometry before any parent transform."""
+    if not (hasattr(node, "IsA") and node.IsA("vtkMRMLScalarVolumeNode")):
+        raise InputError("Choose a volume.")
+    name, image = f'"{node.GetName()}"', node.GetImageData()
+    if node.IsA("vtkMRMLLabelMapVolumeNode"):
+        raise InputError(f"{name} is a label map. Choose the scan itself.")
+    if not (image and image.GetPointData().GetScalars() and image.GetNumberOfPoints()):
+        raise InputError(f"{name} is empty.")
+    if (count := image.GetNumberOfScalarComponents()) > most_components:
+        raise InputError(f"{name} has {count} values a voxel, like a colour image. Choose a scalar volume.")
+    voxels = vtk_to_numpy(image.GetPointData().GetScalars())
+    voxels = voxels.reshape(*image.GetDimensions()[::-1], *voxels.shape[1:])
+    matrix = ijk_to_ras(node)
+    return Volume(voxels, matrix[:3, 2::-1].T * _RAS_TO_LPS, matrix[:3, 3] * _RAS_TO_LPS, name, _modality(node))
+
+
+def ijk_to_ras(node: Node) -> Array:
+    matrix = vtk.vtkMatrix4x4()
+    node.GetIJKToRASMatrix(matrix)
+    return np.asarray(slicer.util.arrayFromVTKMatrix(matrix))
+
+
+def world_to_voxel(node: Node, position: tuple[float, ...]) -> Array:
+    """Return the (z, y, x) index of a world point, through any parent transforms."""
+    transform = vtk.vtkGeneralTransform()
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(None, node.GetParentTransformNode(), transform)
+    return np.linalg.solve(ijk_to_ras(node), [*transform.TransformPoint(*position), 1.0])[2::-1]
+
+
+def fingerprint(node: Node) -> tuple[object, ...]:
+    """Changes whenever the node's voxels or geometry do."""
+    image = node.GetImageData()
+    return node.GetID(), image and image.GetMTime(), ijk_to_ras(node).tobytes(), node.GetTransformNodeID()
+
+
+def set_voxels(node: Node, voxels: Array) -> None:
+    """Give the node contiguous [z, y, x] or [z, y, x, component] values, without a copy."""
+    image = vtk.vtkImageData()
+    image.SetDimensions(*voxels.shape[2::-1])
+    image.GetPointData().SetScalars(numpy_to_vtk(voxels.reshape(image.GetNumberOfPoints(), -1), deep=False))
+    node.SetAndObserveImageData(image)
+
+
+def add_volume(volume: Volume, name: str, class_name: str = "vtkMRMLScalarVolumeNode") -> Node:
+    node = slicer.mrmlScene.AddNewNodeByClass(class_name, slicer.mrmlScene.GenerateUniqueName(name))
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = (volume.steps * _RAS_TO_LPS)[::-1].T, volume.origin * _RAS_TO_LPS
+    node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(matrix))
+    set_voxels(node, np.ascontiguousarray(volume.voxels))
+    return node
+
+
+def set_window(node: Node, width: float, level: float) -> None:
+    """Best called before the node has voxels, since a new display node would scan them all."""
+    node.CreateDefaultDisplayNodes()
+    display = node.GetDisplayNode()
+    with slicer.util.NodeModify(display):
+        display.AutoWindowLevelOff()
+        display.SetWindowLevel(width, level)
+
+
+def window_of(node: Node) -> tuple[float, float] | None:
+    display = node.GetDisplayNode()
+    return (display.GetWindow(), display.GetLevel()) if display else None
+
+
+def _modality(node: Node) -> str:
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(node)
+    quantity = node.GetVoxelValueQuantity()
+    from_quantity = _QUANTITIES.get(quantity.GetCodeValue(), "") if quantity else ""
+    return str((item and hierarchy.GetItemAttribute(item, "DICOM.Modality")) or from_quantity)

@@ -1,0 +1,72 @@
+"""Jobs with a start and an end, as steps for the application's timer."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from taskdenoise.arrays import Array
+from taskdenoise.evaluation.study import Study
+from taskdenoise.io.coil_sets import CoilSet
+from taskdenoise.worker.client import Job, Message, shared_worker
+from taskdenoise.worker.shared_arrays import SharedArrays, attach, copy_in_steps
+from taskdenoise.worker.steps import WAIT
+
+_CT_SLICES_EACH_WAY = 4
+
+
+def call(
+    kind: str,
+    arguments: Message,
+    on_message: Callable[[Message], object],
+    arrays: Mapping[str, Array] | None = None,
+    only_slices: Sequence[int] | None = None,
+) -> Iterator[object]:
+    """Share the arrays, run the job, and pass on what it says. Closing the iterator cancels it."""
+    shared = SharedArrays({name: (array.shape, array.dtype) for name, array in arrays.items()}) if arrays else None
+    job = None
+    try:
+        if shared and arrays:
+            for name, array in arrays.items():
+                for part in only_slices or [...]:  # type: ignore[list-item]
+                    yield from copy_in_steps(shared.arrays[name][part], array[part])
+            arguments = {**arguments, "address": shared.address}
+        job = shared_worker.start(kind, arguments)
+        while not job.finished:
+            for message in job.poll():
+                if shared and "attached" in message:
+                    shared.unlink()
+                on_message(message)
+            yield WAIT
+    finally:
+        if job:
+            job.cancel()
+        if shared:
+            shared.unlink()
+
+
+def call_with_study(
+    kind: str, study: Study, on_message: Callable[[Message], object], **more: object
+) -> Iterator[object]:
+    arrays = {"data": study.data} | ({} if study.noise_scan is None else {"noise_scan": study.noise_scan})
+    described = {"planes": asdict(study.planes), "options": asdict(study.options), "modality": study.modality}
+    described |= {"sites": [asdict(site) for site in study.sites]}
+    near = [k for k in range(len(study.data)) if any(abs(k - s.index[0]) <= _CT_SLICES_EACH_WAY for s in study.sites)]
+    return call(kind, {"described": described, **more}, on_message, arrays, near if study.modality == "CT" else None)
+
+
+def fetch_coil_sets(arguments: Message, found: list[CoilSet]) -> Iterator[object]:
+    """Have the worker read raw data, and put each frame in `found`."""
+    job: Job = shared_worker.start("load_raw", arguments)
+    try:
+        while not job.finished:
+            for message in (item for item in job.poll() if "address" in item):
+                arrays = attach(message["address"])
+                job.send({"attached": len(found)})
+                copies = {name: np.empty_like(array) for name, array in arrays.items()}
+                for name, array in arrays.items():
+                    yield from copy_in_steps(copies[name], array)
+                found.append(CoilSet(copies["magnitude"], copies.get("coils"), **message["facts"]))
+            yield WAIT
+    finally:
+        job.cancel()

@@ -1,0 +1,74 @@
+"""The worker's side of the jobs in `calls`."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from taskdenoise.arrays import Array
+from taskdenoise.evaluation.lesions import Lesion, Site
+from taskdenoise.evaluation.options import EvaluationOptions
+from taskdenoise.evaluation.results import Evaluation
+from taskdenoise.evaluation.study import Study
+from taskdenoise.io.coil_sets import read_coil_sets
+from taskdenoise.io.dicom_export import export_over_source
+from taskdenoise.io.evaluation_files import write_evaluation
+from taskdenoise.io.raw import ArrayHints
+from taskdenoise.planes import Planes
+from taskdenoise.training import adaptation
+from taskdenoise.worker.channel import Channel
+from taskdenoise.worker.shared_arrays import SharedArrays, attach
+
+
+def evaluate(channel: Channel, address: dict[str, Any], described: dict[str, Any]) -> None:
+    for evaluation in _study(channel, address, described).rounds(channel.progress):
+        channel.say(evaluation=evaluation.to_json())
+
+
+def example(channel: Channel, address: dict[str, Any], described: dict[str, Any], sigma: float) -> None:
+    (experiment,), _ = _study(channel, address, described).experiments()
+    images = [image.tolist() for image in experiment.example(sigma)]
+    channel.say(images=images, facts=experiment.facts)
+
+
+def export(channel: Channel, evaluation: str, kind: str, path: str) -> None:
+    write_evaluation(Evaluation.from_json(evaluation), **{kind: Path(path)})
+
+
+def export_dicom(channel: Channel, address: dict[str, Any], **arguments: Any) -> None:
+    export_over_source(_attached(channel, address)["voxels"], **arguments)
+
+
+def load_raw(channel: Channel, path: str | None, hints: dict[str, str | None]) -> None:
+    for number, found in enumerate(read_coil_sets(Path(path) if path else None, ArrayHints(**hints))):
+        facts = dict(vars(found))
+        arrays = {name: array for name in ("magnitude", "coils") if (array := facts.pop(name)) is not None}
+        shared = SharedArrays({name: (array.shape, array.dtype) for name, array in arrays.items()})
+        try:
+            for name, array in arrays.items():
+                shared.arrays[name][...] = array
+            channel.say(address=shared.address, facts=facts)
+            while channel.latest.get("attached") != number:
+                channel.check()
+                time.sleep(0.01)
+        finally:
+            shared.unlink()
+
+
+def adapt(channel: Channel, address: dict[str, Any], folder: str, name: str, steps: int, device: str) -> None:
+    arrays = _attached(channel, address)
+    scans = [(array, arrays.get(f"noise of {key}")) for key, array in arrays.items() if key.startswith("scan")]
+    saved, outcome = adaptation.adapt(scans, Path(folder), name, steps=steps, device=device, progress=channel.progress)
+    channel.say(saved=saved, outcome=outcome)
+
+
+def _attached(channel: Channel, address: dict[str, Any]) -> dict[str, Array]:
+    arrays = attach(address)
+    channel.say(attached=True)
+    return arrays
+
+
+def _study(channel: Channel, address: dict[str, Any], described: dict[str, Any]) -> Study:
+    arrays = _attached(channel, address)
+    sites = [Site(**{**site, "lesion": Lesion(**site["lesion"])}) for site in described["sites"]]
+    planes, options = Planes(**described["planes"]), EvaluationOptions(**described["options"])
+    return Study(described["modality"], arrays["data"], planes, sites, options, arrays.get("noise_scan"))
