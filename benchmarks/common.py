@@ -7,6 +7,9 @@ import click
 import numpy as np
 import SimpleITK as sitk
 
+from taskdenoise.ct.padding import find_padding
+from taskdenoise.io.samples import head
+
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
@@ -43,3 +46,14 @@ def print_table(header, rows, digits=2):
     for row in (header, ["---"] * len(header), *rows):
         cells = (f"{cell:.{digits}f}" if isinstance(cell, float | np.floating) else str(cell) for cell in row)
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def ct_scan(slices):
+    """Return int16 HU and their spacing: the demo slice, with other noise in each slice."""
+    volume, rng = head(), np.random.default_rng(0)
+    inside = ~find_padding(volume.voxels[0])
+    noise = rng.normal(0, 25, (7, 512, 512))
+    hu = np.empty((slices, 512, 512), np.int16)
+    for k in range(slices):
+        hu[k] = volume.voxels[0] + inside * np.roll(noise[k % 7], k, 1)
+    return hu, (1.0, *volume.spacing_mm[1:])

@@ -38,10 +38,14 @@ class Scene:
             self.factory.RegisterDisplayableManager(f"vtkMRML{name}DisplayableManager")
 
     def load(self, path):
-        """Load a volume file, or the DICOM series that a file belongs to, with Slicer's own reader."""
-        path = min(path.iterdir()) if path.is_dir() else path
-        node = self.logics["Volumes"].AddArchetypeVolume(
-            str(path), path.parent.name if path.suffix == ".dcm" else path.stem
-        )
+        """Load a volume file, or a folder of one DICOM series, with Slicer's own reader."""
+        from taskdenoise.io.dicom_series import files_below, stacks_in
+
+        files = vtk.vtkStringArray()
+        if path.is_dir():  # the DICOM module would sort them
+            for item in stacks_in(files_below(path))[0].slices:
+                files.InsertNextValue(str(item.frame.path))
+        first = files.GetValue(0) if path.is_dir() else str(path)
+        node = self.logics["Volumes"].AddArchetypeVolume(first, path.stem, 0, files)
         self.logic.GetSelectionNode().SetActiveVolumeID(node.GetID())
         return node

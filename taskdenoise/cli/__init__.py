@@ -3,25 +3,24 @@
 import click
 
 from taskdenoise import __version__
+from taskdenoise.cli.batch import batch
 from taskdenoise.cli.ct import ct
 from taskdenoise.cli.demo import demo
 from taskdenoise.cli.evaluate import evaluate
 from taskdenoise.cli.mri import mri
 from taskdenoise.cli.train import train
-from taskdenoise.errors import InputError
+from taskdenoise.errors import InputError, explain
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except (InputError, OSError) as error:
-            raise click.ClickException(str(error)) from error
-        except MemoryError as error:
-            raise click.ClickException("Out of memory. Close other programs, or crop the volume.") from error
+        except (InputError, OSError, MemoryError) as error:
+            raise click.ClickException(explain(error)) from error
 
 
-@click.group(cls=_Commands, commands=[demo, ct, mri, evaluate, train], context_settings={"show_default": True})
+@click.group(cls=_Commands, commands=[demo, ct, mri, evaluate, batch, train], context_settings={"show_default": True})
 @click.version_option(__version__, prog_name="taskdenoise")
 def main() -> None:
     """Denoise low-dose CT and low-field MRI, and measure what that does. For research, not for diagnosis."""

@@ -7,7 +7,7 @@ from taskdenoise.arrays import Progress
 from taskdenoise.ct.hounsfield import check_modality, check_volume
 from taskdenoise.ct.settings import CtSettings
 from taskdenoise.io.outputs import Outputs
-from taskdenoise.io.reading import read_frames
+from taskdenoise.io.reading import Source, paths_of, read_frames
 from taskdenoise.io.volume import Volume
 
 _SOFT_TISSUE_WINDOW = (400.0, 40.0)
@@ -20,7 +20,7 @@ def checked_ct(volume: Volume, *, assume_hu: bool) -> Volume:
 
 
 def denoise_file(
-    source: Path,
+    source: Source,
     outputs: Outputs,
     settings: CtSettings,
     *,
@@ -32,7 +32,7 @@ def denoise_file(
     progress: Progress | None = None,
 ) -> str:
     """Return a summary for the user."""
-    outputs.check_paths(*filter(None, (source, weights)))
+    outputs.check_paths(*paths_of(source, weights))
     frames = [checked_ct(frame, assume_hu=assume_hu) for frame in read_frames(source, series)]
     planes = frames[0].planes
     outputs.check_geometry(frames)

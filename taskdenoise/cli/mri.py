@@ -12,7 +12,7 @@ from taskdenoise.cli.options import PATH
 @click.argument("source", metavar="IN", type=PATH)
 @click.argument("out", type=PATH)
 @click.option("--phase", type=PATH, help="The phase that goes with a magnitude, in radians or scanner integers.")
-@click.option("--whiten/--no-whiten", default=True, help="Whiten the coils' noise before combining them.")
+@options.whiten
 @options.strength
 @click.option("--noise-level", type=float, help="The noise's standard deviation, instead of the estimate.")
 @options.residual

@@ -9,11 +9,12 @@ from taskdenoise.arrays import Progress
 from taskdenoise.io.mri_reading import read_mri
 from taskdenoise.io.outputs import Outputs
 from taskdenoise.io.raw import ArrayHints
+from taskdenoise.io.reading import Source, paths_of
 from taskdenoise.mri.settings import MriSettings
 
 
 def denoise_file(
-    source: Path,
+    source: Source,
     outputs: Outputs,
     settings: MriSettings,
     *,
@@ -27,7 +28,7 @@ def denoise_file(
     progress: Progress | None = None,
 ) -> str:
     """Return a summary for the user."""
-    outputs.check_paths(*filter(None, (source, phase, weights)))
+    outputs.check_paths(*paths_of(source, phase, weights))
     frames = read_mri(source, hints, series=series, phase=phase, phase_series=phase_series)
     first = frames[0]
     outputs.check_geometry(frames, is_complex=keep_phase and np.iscomplexobj(first.voxels))

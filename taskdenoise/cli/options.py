@@ -18,6 +18,7 @@ device = click.option(
 )
 sigma = click.option("--sigma", default=0.0, help="Resolution to give up for less noise, in pixels, 0 to 8.")
 strength = click.option("--strength", default=1.0, help="Blend from the input (0) to the full result (1).")
+whiten = click.option("--whiten/--no-whiten", default=True, help="Whiten the coils' noise before combining them.")
 residual = click.option("--residual", type=PATH, help="Also write input minus result.")
 figure = click.option("--figure", type=PATH, help="Also write a PNG of the middle slice: input, result and residual.")
 series = click.option("--series", type=int, help="Which series to take, where a folder holds several.")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taskdenoise.arrays import Array, Floats, Progress
-from taskdenoise.blur import blur
+from taskdenoise.ct.contrast import lost_signal
 from taskdenoise.ct.hounsfield import check_finite, check_volume
 from taskdenoise.ct.networks import build_network, run_network
 from taskdenoise.ct.padding import AIR_HU, find_padding
@@ -20,7 +20,6 @@ from taskdenoise.tiles import tiled
 from taskdenoise.weight_files import read_model
 
 _REACH = 128
-_RETURNED_DETAIL_PIXELS = 3.0
 
 
 class CtDenoiser:
@@ -38,9 +37,7 @@ class CtDenoiser:
 
         output = tiled(apply, stacks, reach=_REACH, multiple=8)
         if self.model == "fast":
-            # CT noise has little power at coarse scales, and faint lesions have most of theirs there.
-            # Giving that part back holds their contrast, keeps them in their own slice, and fixes the mean.
-            output += blur(stacks[:, 0] - output, _RETURNED_DETAIL_PIXELS)
+            output += lost_signal(stacks[:, 0] - output)
         return output
 
     def network_output(self, slices: Array, planes: Planes, index: int, sigma: float, name: str) -> Floats:

@@ -13,6 +13,7 @@ from taskdenoise.ct.padding import AIR_HU, find_padding
 from taskdenoise.ct.projection import filter_window
 from taskdenoise.ct.simulation import PAPER_DOSE, Dose, SliceScan
 from taskdenoise.ct.targets import clean_run
+from taskdenoise.resampling import resize
 
 _MILD_DOSE = Dose(2e4)
 _TEXTURE_KEPT = 0.2  # of a scan's own noise; with none, tissue looks waxy
@@ -56,7 +57,7 @@ def draw_example(run: Run, size: int, rng: Generator) -> tuple[Floats, Floats, F
     anatomy = _crop(run.clean, centre, round(span / zoom))[slices]
     own_noise = _crop(run.own_noise, centre, round(span / zoom))[slices].astype(np.float32)
     if zoom != 1:
-        anatomy, own_noise = _resize(anatomy, span), _resize(own_noise, span)
+        anatomy, own_noise = resize(anatomy, (span, span)), resize(own_noise, (span, span))
     if not standard:
         anatomy, own_noise = _vary_anatomy(anatomy, own_noise, rng)
     single = slices[0] == slices[1]
@@ -101,11 +102,6 @@ def _crop(images: Array, centre: Array, span: int) -> Array:
         images = np.pad(images, [(0, 0)] * (images.ndim - 2) + shortfall, mode="symmetric")
     y, x = (min(max(c - span // 2, 0), n - span) for c, n in zip(centre, images.shape[-2:], strict=True))
     return images[..., y : y + span, x : x + span]
-
-
-def _resize(images: Array, span: int) -> Array:
-    spectrum = fft.dctn(images, axes=(1, 2), norm="forward")
-    return np.asarray(fft.idctn(spectrum, s=(span, span), axes=(1, 2), norm="forward"))
 
 
 def _choose_slices(count: int, rng: Generator) -> list[int]:

@@ -13,13 +13,14 @@ from taskdenoise.evaluation.lesions import Site, region
 from taskdenoise.evaluation.measures import Measures
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.sweep import Experiment, Key, centre_of, with_and_without
-from taskdenoise.mri.bandwidth import resize, without_phase_ramp
+from taskdenoise.mri.bandwidth import without_phase_ramp
 from taskdenoise.mri.denoise import MriDenoiser
 from taskdenoise.mri.rician import stabilise
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.settings import MriSettings
 from taskdenoise.mri.simulation import complex_noise
 from taskdenoise.planes import nearest_slices
+from taskdenoise.resampling import resize
 
 DEFAULT_CONTRAST_IN_NOISE = {"low-contrast": 0.5, "calcification": 2.0, "disc": 0.5, "sphere": 0.5}
 _MARGIN = 12

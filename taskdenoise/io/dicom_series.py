@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pydicom
 from pydicom.errors import InvalidDicomError
+from pydicom.uid import SecondaryCaptureImageStorage
 
 from taskdenoise.arrays import Array
 from taskdenoise.errors import InputError
@@ -72,7 +73,9 @@ def stacks_in(files: Sequence[Path]) -> list[Stack]:
             key = (int(header.get("SeriesNumber") or 0), str(header.get("SeriesInstanceUID")), shape)
             # A copy of a file is not a second acquisition.
             groups[key].setdefault((f"{header.get('SOPInstanceUID')} {item.frame.position}", item.frame.index), item)
-    return [stack for key in sorted(groups) for stack in _without_repeats(list(groups[key].values()))]
+    stacks = [stack for key in sorted(groups) for stack in _without_repeats(list(groups[key].values()))]
+    scans = [stack for stack in stacks if stack.header.get("SOPClassUID") != SecondaryCaptureImageStorage]
+    return scans or stacks
 
 
 def _slices_in(file: Path) -> Iterator[Slice]:

@@ -1,7 +1,6 @@
 """An evaluation as a CSV file, a figure or a one-file HTML report. None of them names the scan or the patient."""
 
 import base64
-import csv
 import io
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
@@ -12,6 +11,7 @@ from pathlib import Path
 from taskdenoise.errors import InputError
 from taskdenoise.evaluation.results import FORMAT_VERSION, Evaluation, Row
 from taskdenoise.io.staging import staged
+from taskdenoise.io.tables import write_csv
 
 _COLUMNS = [column.name for column in fields(Row)]
 _STYLE = """body{font:15px sans-serif;margin:2em auto;max-width:80em;padding:0 1em} img{max-width:100%}
@@ -26,18 +26,12 @@ def write_evaluation(
         raise InputError("The evaluation did not finish. Compute it again before you export it.")
     with ExitStack() as drafts:
         if table:
-            with drafts.enter_context(staged(table)).open("w", newline="", encoding="utf-8") as file:
-                csv.writer(file).writerows([_COLUMNS, *(map(_inert, astuple(row)) for row in evaluation.rows)])
+            write_csv(drafts.enter_context(staged(table)), _COLUMNS, map(astuple, evaluation.rows))
         picture = _png(evaluation) if figure or report else b""
         if figure:
             drafts.enter_context(staged(figure)).write_bytes(picture)
         if report:
             drafts.enter_context(staged(report)).write_text(_page(evaluation, picture), encoding="utf-8")
-
-
-def _inert(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
 def _png(evaluation: Evaluation) -> bytes:

@@ -7,14 +7,14 @@ import numpy as np
 
 from taskdenoise.errors import InputError
 from taskdenoise.io.raw import ArrayHints, is_raw, read_raw
-from taskdenoise.io.reading import read_frames
+from taskdenoise.io.reading import Source, read_frames
 from taskdenoise.io.volume import Volume
 from taskdenoise.mri.checks import check_coils, check_image, check_modality
 from taskdenoise.mri.sources import with_phase
 
 
 def read_mri(
-    path: Path,
+    path: Source,
     hints: ArrayHints = ArrayHints(),  # noqa: B008 - frozen
     *,
     series: int | None = None,
@@ -38,7 +38,9 @@ def checked_mri(volume: Volume) -> Volume:
     return replace(volume, modality="MR")
 
 
-def read_raw_or_volume(path: Path, hints: ArrayHints, series: int | None) -> list[Volume]:
+def read_raw_or_volume(path: Source, hints: ArrayHints, series: int | None) -> list[Volume]:
+    if not isinstance(path, Path):
+        return read_frames(path)
     if path.suffix.lower() == ".hdr" or not path.exists():  # BART names a pair of files by their stem
         path = bart if (bart := Path(f"{path}".removesuffix(".hdr") + ".cfl")).exists() else path
     return read_raw(path, hints) if path.exists() and is_raw(path) else read_frames(path, series)

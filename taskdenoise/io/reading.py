@@ -2,12 +2,20 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 from taskdenoise.errors import InputError
 from taskdenoise.io.dicom_reader import read_stack
 from taskdenoise.io.dicom_series import files_below, stacks_in
 from taskdenoise.io.volume import Volume
 from taskdenoise.io.volume_files import SUFFIXES, read_volume_file, volume_suffix
+
+Source: TypeAlias = Path | tuple[Path, ...]
+"""A file, a DICOM folder, or the files of one DICOM stack."""
+
+
+def paths_of(*sources: Source | None) -> list[Path]:
+    return [path for source in sources if source for path in ([source] if isinstance(source, Path) else source)]
 
 
 def read_volume(path: Path, series: int | None = None) -> Volume:
@@ -18,8 +26,10 @@ def read_volume(path: Path, series: int | None = None) -> Volume:
     return first
 
 
-def read_frames(path: Path, series: int | None = None) -> list[Volume]:
+def read_frames(path: Source, series: int | None = None) -> list[Volume]:
     """Read a volume file, or DICOM. Where there are several stacks, `series` picks one, counting from 1."""
+    if not isinstance(path, Path):
+        return [read_stack(stacks_in(path)[0], f'"{path[0].parent.name}"')]
     if not path.exists():
         raise InputError(f'"{path}" does not exist.')
     if path.is_file() and volume_suffix(path):

@@ -8,11 +8,12 @@ from numpy.random import Generator
 
 from taskdenoise.arrays import Array
 from taskdenoise.errors import InputError
-from taskdenoise.mri.bandwidth import resize, without_phase_ramp
+from taskdenoise.mri.bandwidth import without_phase_ramp
 from taskdenoise.mri.coils import CoilCombiner, noise_covariance
 from taskdenoise.mri.noise import estimate_noise, sampled_slices
 from taskdenoise.mri.simulation import complex_noise
 from taskdenoise.planes import nearest_slices
+from taskdenoise.resampling import resize
 from taskdenoise.tensors import to_array
 
 _MOST_GROUPS = 6  # coils are pooled to this many, which bounds memory

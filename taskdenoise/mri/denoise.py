@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from taskdenoise.arrays import Array, Progress
 from taskdenoise.blur import blur
-from taskdenoise.mri.bandwidth import resize, without_phase_ramp
+from taskdenoise.mri.bandwidth import without_phase_ramp
 from taskdenoise.mri.checks import check_coils, check_finite, check_image
 from taskdenoise.mri.coils import CoilCombiner
 from taskdenoise.mri.network import SnacNetwork, network_inputs
@@ -18,6 +18,7 @@ from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.settings import MODEL, MriSettings
 from taskdenoise.parallel import for_each_slice
 from taskdenoise.planes import nearest_slices
+from taskdenoise.resampling import resize
 from taskdenoise.runner import Runner
 from taskdenoise.tiles import tiled
 from taskdenoise.weight_files import read_model

@@ -11,8 +11,9 @@ import numpy as np
 from scipy import fft
 
 from taskdenoise.arrays import Array
-from taskdenoise.mri.bandwidth import acquired_shape, patches_with_data, resize
+from taskdenoise.mri.bandwidth import acquired_shape, patches_with_data
 from taskdenoise.mri.rician import noise_of_magnitude
+from taskdenoise.resampling import resize
 
 _BLOCK = 8
 _RADIUS = np.hypot(*np.mgrid[:_BLOCK, :_BLOCK]) / _BLOCK
@@ -54,8 +55,9 @@ def estimate_noise(slices: Array) -> Noise:
     level = _level(spectra[tissue], brightness[tissue], share=0.25)
     if np.count_nonzero(~tissue) >= _FEWEST_BLOCKS:
         # Texture raises the reading in tissue. The dark parts have none, but scanners may have filtered them.
-        dark = _rayleigh_level(slices) or _level(spectra[~tissue], brightness[~tissue], share=0.5)
-        if dark > 0.45 * level:
+        rayleigh = _rayleigh_level(slices)
+        dark = rayleigh or _level(spectra[~tissue], brightness[~tissue], share=0.5)
+        if dark > (0.1 if rayleigh or np.iscomplexobj(slices) else 0.45) * level:
             level = min(level, 1.05 * dark)
     snr = float(brightness[tissue].mean()) / level if level else np.inf
     return Noise(level, acquired, snr, _neighbour_step(native))

@@ -8,7 +8,7 @@ from scipy import fft
 
 from taskdenoise.arrays import Array
 from taskdenoise.blur import blur
-from taskdenoise.mri.bandwidth import resize
+from taskdenoise.resampling import resize
 
 
 @dataclass(frozen=True)

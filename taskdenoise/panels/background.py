@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterator
 
 import qt
 
-from taskdenoise.errors import InputError
+from taskdenoise.errors import InputError, explain
 from taskdenoise.worker.client import JobFailed
 from taskdenoise.worker.steps import advance
 
@@ -55,10 +55,10 @@ class Background:
         self._in_turn = True
         try:
             ended, failure = advance(steps), ""
-        except (InputError, JobFailed, OSError) as error:
+        except JobFailed as error:
             failure = str(error)
-        except MemoryError:
-            failure = "Out of memory. Close other programs, or crop the volume."
+        except (InputError, OSError, MemoryError) as error:
+            failure = explain(error)
         finally:
             self._in_turn = False
             if ended and self._steps is steps:

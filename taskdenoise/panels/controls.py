@@ -1,6 +1,7 @@
 """Controls that keep their values in a parameter node, and small pictures for labels."""
 
 import base64
+import html
 import io
 import json
 from collections.abc import Callable
@@ -103,4 +104,4 @@ def picture(values: Array, low: float, high: float, height: int) -> str:
 def set_available(button: Any, purpose: str, obstacle: str) -> None:
     """A disabled control says what is missing."""
     button.enabled = not obstacle
-    button.toolTip = obstacle or purpose
+    button.toolTip = html.escape(obstacle or purpose, quote=False)

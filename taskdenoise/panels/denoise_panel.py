@@ -13,7 +13,7 @@ import vtk
 from slicer.util import VTKObservationMixin
 
 from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.errors import InputError, explain
 from taskdenoise.io.volume import Volume
 from taskdenoise.panels import dependencies
 from taskdenoise.panels.background import Background
@@ -135,9 +135,9 @@ class DenoisePanel(VTKObservationMixin, ABC):
             self._notice_input()
             self.controls.show()
             self._update_preview()
-        except InputError as error:
+        except (InputError, OSError, MemoryError) as error:
             self._stop()
-            self._is_halted, self.message = True, str(error)
+            self._is_halted, self.message = True, explain(error)
         finally:
             self._is_updating = False
         self._show()

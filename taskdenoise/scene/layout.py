@@ -44,8 +44,11 @@ def open_views(arrangement: int = SIDE_BY_SIDE) -> None:
     if not (node := _layout_node()):
         return
     previous = None if is_showing() else node.GetViewArrangement()
+    widths = [view.GetSliceNode().GetFieldOfView()[0] for view in slice_logics() if is_showing()]
     register_layouts()
     node.SetViewArrangement(arrangement)
+    for view, width in zip(slice_logics(), widths, strict=False):  # Slicer would zoom out as the views get shorter
+        _set_width(view.GetSliceNode(), width)
     if previous is not None and (views := slice_logics()):
         views[0].GetSliceNode().SetAttribute(_PREVIOUS, str(previous))
 
@@ -86,8 +89,7 @@ def show_volumes(source: Node, result: Node | None, residual: Node | None, orien
             other = view.GetSliceNode()
             other.GetSliceToRAS().DeepCopy(first.GetSliceToRAS())
             other.SetXYZOrigin(*first.GetXYZOrigin())
-            width, _, depth = first.GetFieldOfView()
-            other.SetFieldOfView(width, width * other.GetDimensions()[1] / other.GetDimensions()[0], depth)
+            _set_width(other, first.GetFieldOfView()[0])
             other.UpdateMatrices()
 
 
@@ -95,6 +97,11 @@ def current_orientation() -> str:
     return (
         next((view.GetSliceNode().GetAttribute("TaskDenoise.Orientation") for view in slice_logics()), None) or "Axial"
     )
+
+
+def _set_width(slice_node: Node, width_mm: float) -> None:
+    columns, rows, _ = slice_node.GetDimensions()
+    slice_node.SetFieldOfView(width_mm, width_mm * rows / columns, slice_node.GetFieldOfView()[2])
 
 
 def _layout_node() -> Node:

@@ -13,10 +13,10 @@ from taskdenoise.errors import InputError
 from taskdenoise.io.mri_reading import read_mri
 from taskdenoise.io.raw import RAW_SUFFIXES, is_raw
 from taskdenoise.io.reading import read_all_volumes
-from taskdenoise.mri.bandwidth import resize
 from taskdenoise.mri.checks import check_coils
 from taskdenoise.mri.coil2coil import PreparedScan, prepare_scan
 from taskdenoise.mri.simulation import SimulatedScan, simulate_scan
+from taskdenoise.resampling import resize
 from taskdenoise.training.patients import patient_of
 
 _RUN_SLICES = 4

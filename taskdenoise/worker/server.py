@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable
 from importlib import import_module
 
-from taskdenoise.errors import InputError
+from taskdenoise.errors import explain
 from taskdenoise.worker.channel import Cancelled, Channel
 from taskdenoise.worker.client import Message
 
@@ -58,15 +58,7 @@ def _run(kind: str, arguments: Message, channel: Channel, forget: Callable[[int]
     except Cancelled:
         pass
     except Exception as error:
+        traceback.print_exception(error)
         channel.say(error=explain(error))
     finally:
         forget(channel.number)
-
-
-def explain(error: Exception) -> str:
-    if isinstance(error, InputError):
-        return str(error)
-    if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):
-        return "Out of memory. Close other programs, or crop the volume."
-    traceback.print_exception(error)
-    return f"{type(error).__name__}: {error}"

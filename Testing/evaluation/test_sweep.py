@@ -1,0 +1,84 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import taskdenoise as td
+from taskdenoise.evaluation.lesions import Lesion, locate
+from taskdenoise.evaluation.options import EvaluationOptions
+from taskdenoise.evaluation.results import Evaluation
+from taskdenoise.evaluation.study import Study
+from taskdenoise.io.evaluation_files import write_evaluation
+from taskdenoise.io.volume import Volume
+from taskdenoise.mri.simulation import simulate_scan
+from Testing.phantoms import body, radius
+
+QUICK = EvaluationOptions(realisations=24, sigmas=(0, 1), redcnn=False)
+STEPS = np.diag([2.0, 0.7, 0.7])[:, ::-1]
+SPECK = Lesion("speck", (1, 96, 96), "calcification")
+
+
+def evaluate(voxels, lesion, options=QUICK, modality="CT"):
+    volume = Volume(voxels, STEPS, np.zeros(3), "It")
+    site = locate(lesion, voxels.shape[-3:], volume.planes, volume.spacing_mm)
+    return Study(modality, volume.slices, volume.planes, [site], options).run()
+
+
+@pytest.mark.parametrize("contrast", [0, 0.01])
+def test_a_vanishing_lesion_cannot_be_detected(contrast):
+    assert max(abs(row.d_prime) for row in evaluate(body(3, 192), replace(SPECK, contrast=contrast)).rows) < 0.02
+
+
+def test_in_a_scan_with_white_noise_d_prime_is_the_closed_form():
+    (result,) = evaluate(body(3, 192), SPECK, replace(QUICK, realisations=150)).lesions
+    assert result.facts["simulated_noise"] == pytest.approx(30, rel=0.07)
+    plain, denoised = (next(row for row in result.rows if row.method == name) for name in ("none", "fast"))
+    assert plain.d_prime == pytest.approx(60 * np.sqrt(np.pi) / 30, rel=0.15)
+    assert plain.contrast_kept == pytest.approx(1) and denoised.variance < plain.variance / 10
+
+
+def test_a_scans_own_noise_is_that_of_the_dose_it_was_made_with():
+    dose = td.Dose(2e4, "hann")
+    hu = td.simulate_low_dose(body(3, 192, noise=0), 0.7, dose)
+    (result,) = evaluate(hu, SPECK, replace(QUICK, photons=dose.photons, filter_name="hann")).lesions
+    assert result.facts["scan_noise"] == pytest.approx(result.facts["simulated_noise"], rel=0.12)
+
+
+def test_mri_d_prime_falls_with_noise_and_without_whitening(rng):
+    coils = simulate_scan(np.ones((1, 64, 64)), 10, rng).coils
+    options = replace(QUICK, noise_factors=(1, 2))
+    rows = evaluate(coils, replace(SPECK, at=(0, 32, 32)), options, "MR").rows
+    none, whitened, plain = (
+        [row for row in rows if row.method == name] for name in ("none", "snacdl", "snacdl-unwhitened")
+    )
+    assert none[0].d_prime == pytest.approx(2 * none[1].d_prime, rel=0.05)
+    assert none[0].low < 2 * np.sqrt(np.pi) < none[0].high
+    assert plain[0].variance > whitened[0].variance
+
+
+def test_a_sphere_has_its_volume():
+    volume = Volume(body(9, 64), STEPS, np.zeros(3), "It")
+    site = locate(Lesion("ball", (4, 32, 32), "sphere", diameter_mm=9), (9, 64, 64), volume.planes, volume.spacing_mm)
+    assert site.shape(32, range(9)).sum() * 2 * 0.7**2 == pytest.approx(np.pi * 9**3 / 6, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("at", "cause"),
+    [((3, 96, 96), "outside"), ((1, -1, 96), "outside"), ((1, 96, 190), "edge"), ((1, 10, 10), "padding")],
+)
+def test_a_misplaced_lesion_is_refused(at, cause):
+    with pytest.raises(td.InputError, match=cause):
+        evaluate(np.where(radius(192) < 95, body(3, 192), -2048), replace(SPECK, at=at))
+
+
+def test_names_stay_text_and_results_survive_storage(tmp_path):
+    evaluation = evaluate(body(3, 192), replace(SPECK, name="=1+1 <b>$\\x$"))
+    assert Evaluation.from_json(evaluation.to_json()).rows == evaluation.rows
+    write_evaluation(evaluation, table=tmp_path / "a.csv", report=tmp_path / "a.html")
+    with (tmp_path / "a.csv").open() as file:
+        assert {row["lesion"] for row in csv.DictReader(file)} == {"'=1+1 <b>$\\x$"}
+    page = (tmp_path / "a.html").read_text()
+    assert "<b>" not in page and "&lt;b&gt;" in page and evaluation.weights_sha256["fast"] in page
+    with pytest.raises(td.InputError, match="did not finish"):
+        write_evaluation(replace(evaluation, is_complete=False), table=tmp_path / "b.csv")

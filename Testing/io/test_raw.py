@@ -1,0 +1,126 @@
+import h5py
+import ismrmrd
+import numpy as np
+import pytest
+import sigpy
+from scipy import io
+
+import taskdenoise as td
+from taskdenoise.io.mri_reading import read_mri
+from taskdenoise.io.raw import ArrayHints
+from taskdenoise.mri.simulation import simulate_scan
+from Testing.phantoms import read_voxels, rms, write_image
+
+
+@pytest.fixture
+def coils(abdomen, rng):
+    """[4, 2, 48, 48]"""
+    return simulate_scan(np.concatenate([abdomen[:, 40:88, 50:98], abdomen[:, 60:108, 70:118]]), 15, rng, coils=4).coils
+
+
+def kspace_of(images, axes=(-2, -1)):
+    return np.fft.fftshift(np.fft.fftn(np.fft.ifftshift(images, axes), axes=axes, norm="ortho"), axes).astype(
+        np.complex64
+    )
+
+
+def header(encoded, field, trajectory="cartesian"):
+    def space(name, matrix, size):
+        parts = ("".join(f"<{a}>{v}</{a}>" for a, v in zip("xyz", values, strict=True)) for values in (matrix, size))
+        return "<{0}><matrixSize>{1}</matrixSize><fieldOfView_mm>{2}</fieldOfView_mm></{0}>".format(name, *parts)
+
+    spaces = space("encodedSpace", encoded, field) + space("reconSpace", (48, 48, encoded[2]), (96, 96, field[2]))
+    return f'<ismrmrdHeader xmlns="http://www.ismrm.org/ISMRMRD"><encoding>{spaces}<trajectory>{trajectory}</trajectory></encoding></ismrmrdHeader>'
+
+
+def write_ismrmrd(path, xml, readouts):
+    with ismrmrd.Dataset(path) as file:
+        file.write_xml_header(xml)
+        for samples, trajectory, line, partition, number, flag in readouts:
+            found = ismrmrd.Acquisition.from_array(np.ascontiguousarray(samples, np.complex64), trajectory)
+            found.idx.kspace_encode_step_1, found.idx.kspace_encode_step_2, found.idx.slice = line, partition, number
+            found.position[:], found.center_sample = (0, 0, 6 * number), samples.shape[1] // 2
+            found.read_dir[:], found.phase_dir[:], found.slice_dir[:] = np.eye(3)
+            if flag:
+                found.set_flag(flag)
+            file.append_acquisition(found)
+    return path
+
+
+def test_cartesian_ismrmrd_gives_the_images_their_geometry_and_the_noise_scan(coils, tmp_path):
+    kspace = kspace_of(np.pad(coils, ((0, 0), (0, 0), (0, 0), (24, 24))))
+    lines = [(kspace[:, z, y], None, y, 0, z, 0) for z in (1, 0) for y in range(48)]
+    noise = (kspace[:, 0, 0], None, 0, 0, 0, ismrmrd.ACQ_IS_NOISE_MEASUREMENT)
+    navigator = (kspace[:, 0, 24], None, 3, 0, 0, ismrmrd.ACQ_IS_NAVIGATION_DATA)
+    xml = header((96, 48, 1), (192, 96, 5))
+    (volume,) = read_mri(write_ismrmrd(tmp_path / "a.h5", xml, [noise, navigator, *lines]))
+    assert rms(volume.voxels - coils) < 1e-5 * rms(coils)
+    assert volume.spacing_mm == (6, 2, 2) and volume.origin.tolist() == [-48, -48, 0]
+    np.testing.assert_array_equal(volume.noise_scan, noise[0])
+    with pytest.raises(td.InputError, match="undersampled"):
+        read_mri(write_ismrmrd(tmp_path / "b.h5", xml, lines[::2]))
+
+
+def test_3d_ismrmrd_is_transformed_along_its_partitions(coils, tmp_path):
+    kspace = kspace_of(coils, (1, 2, 3))
+    lines = [(kspace[:, z, y], None, y, z, 0, 0) for z in range(2) for y in range(48)]
+    (volume,) = read_mri(write_ismrmrd(tmp_path / "a.h5", header((48, 48, 2), (96, 96, 4)), lines))
+    assert rms(volume.voxels - coils) < 1e-5 * rms(coils)
+
+
+def test_radial_ismrmrd_is_gridded(coils, tmp_path):
+    angles, along = np.pi * np.arange(80) / 80, (np.arange(96) - 48) / 96
+    spokes = np.stack([np.outer(np.cos(angles), along), np.outer(np.sin(angles), along)], -1).astype(np.float32)
+    samples = sigpy.nufft(coils[:, 0], 48 * spokes[..., ::-1])
+    lines = [(samples[:, k], spokes[k], k, 0, 0, 0) for k in range(80)]
+    found = read_mri(write_ismrmrd(tmp_path / "a.h5", header((96, 80, 1), (96, 96, 5), "radial"), lines))[0].voxels[
+        :, 0
+    ]
+    assert abs(np.vdot(found, coils[:, 0])) > 0.97 * np.linalg.norm(found) * np.linalg.norm(coils[:, 0])
+
+
+def test_every_array_format_gives_the_same_coils(coils, tmp_path):
+    np.save(tmp_path / "a.npy", coils)
+    np.savez(tmp_path / "a.npz", other=np.ones(3), data=kspace_of(coils))
+    io.savemat(tmp_path / "a.mat", {"k": kspace_of(coils).transpose(2, 3, 1, 0)})
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["kspace"] = kspace_of(coils).swapaxes(0, 1)
+    kspace_of(coils, (1, 2, 3)).tofile(tmp_path / "a.cfl")
+    (tmp_path / "a.hdr").write_text("# Dimensions\r\n48 48 2 4 1 \r\n")
+    hints = {"a.npz": ArrayHints(variable="data"), "a.mat": ArrayHints("y,x,z,coil")}
+    for name in ("a.npy", "a.npz", "a.mat", "a.h5", "a.cfl", "a"):
+        assert rms(read_mri(tmp_path / name, hints.get(name, ArrayHints()))[0].voxels - coils) < 1e-5 * rms(coils), name
+
+
+def test_what_is_ambiguous_or_unusable_is_named(coils, tmp_path, command, rng):
+    arrays = {
+        "--axes": coils[:, 0],
+        "coils from slices": coils.transpose(2, 3, 1, 0),
+        "--domain": rng.normal(size=(40, 40)) + 0j,
+        "undersampled": kspace_of(coils) * (np.arange(48) % 2),
+        "cannot be read": np.array([{}], object),
+    }
+    for cause, array in arrays.items():
+        np.save(tmp_path / "a.npy", array)
+        command("mri", tmp_path / "a.npy", tmp_path / "out.nrrd", refusal=cause)
+    h5py.File(tmp_path / "empty.h5", "w").close()
+    command("mri", tmp_path / "empty.h5", tmp_path / "out.nrrd", refusal="no raw data")
+    (tmp_path / "a.dat").write_bytes(b"not twix" * 100)
+    command("mri", tmp_path / "a.dat", tmp_path / "out.nrrd", refusal="cannot be read")
+
+
+def test_the_command_gives_what_python_gives(coils, tmp_path, command):
+    np.save(tmp_path / "coils.npy", coils)
+    image = coils[0]
+    paths = [
+        write_image(tmp_path / name, values)
+        for name, values in (("c.nrrd", image), ("m.nii", np.abs(image)), ("p.nii", np.angle(image)))
+    ]
+    for words, expected in (
+        ([tmp_path / "coils.npy", "--no-whiten"], np.abs(td.denoise_coils(coils, whiten=False))),
+        ([paths[0], "--complex"], td.denoise_mri(image)),
+        ([paths[1], "--phase", paths[2]], np.abs(td.denoise_mri(image))),
+        ([paths[1]], td.denoise_mri(np.abs(image))),
+    ):
+        command("mri", words[0], tmp_path / "out.nrrd", *words[1:])
+        assert rms(read_voxels(tmp_path / "out.nrrd") - expected) < 1e-3 * rms(expected)

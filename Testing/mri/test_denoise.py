@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import taskdenoise as td
+from taskdenoise.mri.cdlnet import CdlNet, cosine_filters
+from taskdenoise.mri.coil2coil import draw_pair, draw_window, prepare_scan
+from taskdenoise.mri.simulation import coil_noise, complex_noise, random_covariance, simulate_scan
+from taskdenoise.mri.sources import with_phase
+from Testing.phantoms import radius, rms
+
+
+@pytest.mark.parametrize("options", [{}, {"zero_fill": 2}, {"disc": True}, {"roughness": 1}])
+def test_every_path_halves_the_error(options, abdomen, rng):
+    single, coils = (simulate_scan(abdomen, 4, rng, coils=count, **options) for count in (1, 8))
+    image, truth = single.coils[0], np.abs(single.truth)
+    before = rms(np.abs(image) - truth)
+    assert rms(td.denoise_mri(image) - single.maps * single.truth) < 0.5 * rms(image - single.maps * single.truth)
+    assert rms(td.denoise_mri(np.abs(image)) - truth) < 0.6 * before
+    assert rms(np.abs(td.denoise_coils(coils.coils)) - np.abs(coils.truth)) < 0.5 * before
+
+
+@pytest.mark.parametrize("factor", [1e-6, 1e6, np.exp(2.1j)])
+def test_scale_and_global_phase_pass_straight_through(factor, abdomen, rng):
+    coils = simulate_scan(np.repeat(abdomen[:, :64, :80], 2, 0), 5, rng, coils=4).coils
+    for denoise, data, scale in (
+        (td.denoise_coils, coils, factor),
+        (td.denoise_mri, coils[0], factor),
+        (td.denoise_mri, np.abs(coils[0]), abs(factor)),
+    ):
+        expected = denoise(data)
+        assert rms(denoise(data * scale) / scale - expected) < 2e-3 * rms(expected)
+
+
+def test_dark_lung_loses_its_noise_floor_and_is_not_masked(rng):
+    lung = radius(96) < 24
+    truth = np.where(lung, 0.7, 10 * (radius(96) < 44))[None]
+    scan = simulate_scan(truth, 9, rng)
+    noisy = truth + complex_noise(truth.shape, rng)
+    assert np.abs(noisy)[:, lung].mean() > 1.3
+    for result in (td.denoise_coils(scan.coils), td.denoise_mri(noisy), td.denoise_mri(np.abs(noisy))):
+        assert np.abs(result)[:, radius(96) < 18].mean() == pytest.approx(0.7, abs=0.25)
+
+
+def test_whitening_helps_when_coils_share_their_noise_and_keeps_the_scale(abdomen, rng):
+    scan = simulate_scan(abdomen, 1000, rng)
+    covariance = random_covariance(8, rng) * np.outer(*[np.array([1, 1, 6, 1, 1, 1, 5, 1])] * 2) * 15**2
+    coils, truth = scan.coils + coil_noise(covariance, scan.truth.shape, rng), np.abs(scan.truth)
+    plain = np.abs(td.denoise_coils(coils, whiten=False))
+    for noise_scan in (None, 1e3 * coil_noise(covariance, (2000,), rng)):
+        whitened = np.abs(td.denoise_coils(coils, noise_scan=noise_scan))
+        assert rms(whitened - truth) < 0.8 * rms(plain - truth)
+        assert whitened.mean() == pytest.approx(truth.mean(), rel=0.03)
+
+
+@pytest.mark.parametrize("count", [1, 3, 64])
+def test_an_empty_slice_a_dead_coil_and_odd_sizes_work(count, abdomen, rng):
+    scan = simulate_scan(np.repeat(abdomen[:, 30:91, 40:115], 3, 0), 6, rng, coils=count)
+    coils = np.concatenate([scan.coils, 0 * scan.coils[:1]])
+    coils[:, 1] = 0
+    result = td.denoise_coils(coils)
+    assert not result[1].any()
+    assert rms(np.abs(result[0]) - np.abs(scan.truth[0])) < 0.13 * rms(scan.truth)
+
+
+@given(st.tuples(st.integers(1, 3), st.integers(1, 40), st.integers(1, 40)))
+def test_any_size_gives_a_finite_result_of_the_same_kind(shape):
+    image = 5 + complex_noise((2, *shape), np.random.default_rng(0))
+    for result, dtype in (
+        (td.denoise_coils(image), "c8"),
+        (td.denoise_mri(image[0]), "c8"),
+        (td.denoise_mri(np.abs(image[0])), "f4"),
+    ):
+        assert result.shape == shape and result.dtype == dtype and np.isfinite(result).all()
+
+
+def test_an_image_with_little_noise_is_hardly_changed(rng):
+    image = 1000 * (radius(96) < 30) * (1 + np.arange(96) / 96) + complex_noise((96, 96), rng)
+    assert rms(td.denoise_mri(image) - image) < 1.6
+
+
+def test_maps_span_the_coils_everywhere(abdomen, rng):
+    scan = simulate_scan(abdomen, 20, rng)
+    maps, clean = td.sensitivity_maps(scan.coils), scan.maps[:, None] * scan.truth
+    np.testing.assert_allclose(np.linalg.norm(maps, axis=0), 1, atol=1e-4)
+    assert rms(clean - maps * (maps.conj() * clean).sum(0)) < 0.025 * rms(clean)
+
+
+def test_the_two_halves_of_coil2coil_have_unit_and_independent_noise(rng):
+    scan = prepare_scan(simulate_scan(np.ones((1, 96, 96)), 5, rng, roughness=0).coils, None, "flat")
+    pairs = [draw_pair(scan, draw_window(scan, 56, rng), rng, add_noise=False) for _ in range(6)]
+    inputs, targets = (
+        np.diff(images, 2) / np.sqrt(12) for images in ([p.inputs[0] for p in pairs], [p.target for p in pairs])
+    )
+    assert rms(inputs) == pytest.approx(1, rel=0.08)
+    assert abs(np.vdot(inputs, targets)) < 0.06 * np.linalg.norm(inputs) * np.linalg.norm(targets)
+
+
+def test_cdlnet_thresholds_follow_the_noise_map_and_shrinkage_keeps_the_phase():
+    torch.manual_seed(0)
+    network, image = CdlNet(cosine_filters(4), 3, is_complex=True), torch.randn(1, 2, 32, 32)
+    sigma = torch.where(torch.arange(16) < 8, 0.0, 5.0).expand(1, 1, 16, 16)
+    result, turned = network(image, sigma), network(torch.stack([-image[:, 1], image[:, 0]], 1), sigma)
+    assert result[..., 24:].abs().mean() < 0.1 * result[..., :8].abs().mean()
+    torch.testing.assert_close(turned, torch.stack([-result[:, 1], result[:, 0]], 1))
+
+
+@pytest.mark.parametrize(
+    ("scale", "offset"), [(1, 0), (4096 / np.pi, 0), (2048 / np.pi, 2048), (180 / np.pi, 0), (1000, 0)]
+)
+def test_a_phase_is_understood_in_any_usual_unit(scale, offset, rng):
+    image = complex_noise((2, 40, 40), rng)
+    joined = with_phase(np.abs(image), np.angle(image) * scale + offset, "it")
+    assert abs(np.vdot(joined, image)) == pytest.approx(np.vdot(image, image).real, rel=1e-4)
+
+
+def test_bad_input_is_refused_with_its_cause(abdomen, rng):
+    coils = simulate_scan(abdomen, 10, rng, coils=2).coils
+    for call, cause in (
+        (lambda: td.denoise_mri(abdomen - 1000), "never negative"),
+        (lambda: td.denoise_mri(abdomen * np.nan), "NaN"),
+        (lambda: td.denoise_mri(coils), "denoise_coils"),
+        (lambda: td.denoise_mri(abdomen, noise_level=0), "noise level"),
+        (lambda: td.denoise_coils(np.abs(coils)), "must be complex"),
+        (lambda: td.denoise_coils(np.fft.fft2(coils)), "k-space"),
+        (lambda: td.denoise_coils(coils, noise_scan=np.ones((3, 100))), "noise scan"),
+        (lambda: with_phase(abdomen, abdomen + 1, "it"), "neither radians"),
+    ):
+        with pytest.raises(td.InputError, match=cause):
+            call()

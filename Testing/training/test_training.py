@@ -1,0 +1,103 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import taskdenoise as td
+from taskdenoise.mri.simulation import simulate_scan
+from taskdenoise.training import adaptation, ct, loop, mri
+from taskdenoise.training.patients import patient_of, split_by_patient
+from taskdenoise.weight_files import read_model, read_weights
+from Testing.phantoms import body, rms, write_image
+
+
+@pytest.fixture(autouse=True)
+def short_validation(monkeypatch):
+    monkeypatch.setattr(ct, "_VALIDATION_EXAMPLES", 8)
+    monkeypatch.setattr(mri, "_VALIDATION_BATCHES", 4)
+
+
+@pytest.fixture
+def scans(tmp_path):
+    (tmp_path / "data").mkdir()
+    for k in range(2):
+        write_image(tmp_path / "data" / f"patient{k}.nrrd", body(3, noise=10, seed=k), (2, 2, 2))
+    return tmp_path / "data"
+
+
+def test_training_ct_learns_to_denoise(scans, tmp_path, command):
+    assert "validation" in command("train", "ct", scans, tmp_path / "out", "--steps", 70, "--batch", 2, "--rate", 0.02)
+    result = td.denoise_ct(body(), weights=tmp_path / "out/fast.safetensors")
+    assert rms(result - body(noise=0)) < 0.85 * 30
+    command("train", "ct", scans, tmp_path / "out", refusal="finished weights")
+
+
+@pytest.mark.parametrize("model", ["scnn", "redcnn"])
+def test_a_resumed_run_ends_where_an_unbroken_one_does(model, scans, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "_CHECKPOINT_STEPS", 2)
+    runs = ct.load_runs(scans, 0)
+
+    def train(name, report=lambda *_: None, steps=5):
+        loop.train(
+            ct.CtTask(model, runs, seed=0, batch=1, device=torch.device("cpu")),
+            loop.Schedule(steps),
+            tmp_path / name,
+            report,
+        )
+
+    train("whole.safetensors")
+    with pytest.raises(ZeroDivisionError):
+        train("broken.safetensors", lambda step, _: 1 / (3 - step))
+    with pytest.raises(td.InputError, match="other settings"):
+        train("broken.safetensors", steps=6)
+    train("broken.safetensors")
+    assert read_weights(tmp_path / "broken.safetensors").sha256 == read_weights(tmp_path / "whole.safetensors").sha256
+
+
+def test_a_patients_scans_stay_on_one_side():
+    names = [
+        "chest_LIDC-0002_a.nrrd",
+        "leg_LIDC-0002_b.nrrd",
+        "sub-01_run-1.nii.gz",
+        "sub-01_run-2.nii.gz",
+        "x/a.nii",
+        "x/b.nii",
+    ]
+    by_patient = {}
+    for name in names:
+        by_patient.setdefault(patient_of(Path(name)), []).append(name)
+    split = split_by_patient(by_patient, 0, str.encode)
+    assert len(by_patient) == 3 and split.validation in (names[:2], names[2:4], names[4:])
+    assert "LIDC" not in str(split.description)
+
+
+def test_training_mri_goes_on_from_the_shipped_weights_within_its_constraints(abdomen, tmp_path, command, rng):
+    for k in range(2):
+        np.save(
+            tmp_path / f"patient{k}.npy", simulate_scan(np.repeat(abdomen[:, :64, :64], 2, 0), 10, rng, coils=4).coils
+        )
+    command(
+        "train", "mri", tmp_path, tmp_path / "a.safetensors", "--steps", 4, "--loss", "mse", "--start-from", "shipped"
+    )
+    trained, shipped = read_weights(tmp_path / "a.safetensors"), read_model("snacdl")
+    assert trained.description["started_from"] == shipped.sha256
+    assert 0 < rms(trained.arrays["fine.analysis.0"] - shipped.arrays["fine.analysis.0"]) < 1e-3
+    assert trained.arrays["fine.tau0"].min() >= 0
+    assert np.linalg.norm(trained.arrays["fine.analysis.0"].reshape(48, -1), axis=1).max() <= 1.0001
+
+
+def test_adapting_saves_a_model_only_if_it_is_better(abdomen, tmp_path, monkeypatch, rng):
+    scans = [(simulate_scan(np.repeat(abdomen[:, :64, :64], 4, 0), 10, rng, coils=4).coils, None)]
+    monkeypatch.setattr(adaptation, "_RATE", 2.0)
+    saved, outcome = adaptation.adapt(scans, tmp_path, "ruined", steps=6)
+    assert not saved and "Nothing was saved" in outcome and not list(tmp_path.iterdir())
+
+    blunted = read_model("snacdl")
+    blunted.arrays["fine.synthesis.5"] = 0.7 * blunted.arrays["fine.synthesis.5"]
+    monkeypatch.setattr(adaptation, "read_model", lambda model, path=None: read_model(model, path) if path else blunted)
+    monkeypatch.setattr(adaptation, "_RATE", 0.02)
+    assert adaptation.adapt(scans, tmp_path, "mended", steps=12)[0]
+    for name, cause in (("mended", "already"), ("../x", "letters")):
+        with pytest.raises(td.InputError, match=cause):
+            adaptation.adapt(scans, tmp_path, name)

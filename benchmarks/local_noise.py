@@ -1,0 +1,56 @@
+"""d' from the lesion's region with Gaussian noise, against projecting and denoising whole slices."""
+
+import click
+import numpy as np
+
+from benchmarks.common import print_table
+from benchmarks.paper_figures import study
+from taskdenoise.blur import blur
+from taskdenoise.ct.denoise import CtDenoiser
+from taskdenoise.ct.simulation import CLINICAL_DOSE, SliceScan
+from taskdenoise.evaluation.lesions import region
+from taskdenoise.evaluation.measures import TEMPLATE_PAIRS, measure
+from taskdenoise.evaluation.options import EvaluationOptions
+from taskdenoise.io.samples import head
+from taskdenoise.io.volume import Volume
+from taskdenoise.parallel import for_each_slice
+from taskdenoise.resampling import resize
+
+SIZE, AT, SIGMAS = 192, (0, 124, 96), (0.0, 2.0)
+
+
+@click.command(help=__doc__)
+@click.option("--realisations", default=2000)
+def main(realisations):
+    """The demo slice at 192 x 192 pixels, which makes enough whole slices affordable to resolve 5%."""
+    source, denoiser, dose = head(), CtDenoiser(), CLINICAL_DOSE
+    hu = resize(source.voxels.clip(min=-1000), (SIZE, SIZE))
+    volume = Volume(hu, source.steps * np.array([[1], [512 / SIZE], [512 / SIZE]]), source.origin, "The head")
+    options = EvaluationOptions(
+        realisations=realisations, photons=dose.photons, filter_name="hann", sigmas=SIGMAS, redcnn=False
+    )
+    studies = [study(volume, AT, kind, options) for kind in ("low-contrast", "calcification")]
+    cleaned, scan = denoiser.denoise_stacks(hu[None, [0, 0, 0]])[0], SliceScan(hu[0], volume.spacing_mm[2])
+    experiments = [each.experiments()[0][0] for each in studies]
+    lesions = [
+        np.roll(e.facts["contrast"] * e.site.shape(SIZE, [0])[0], np.subtract(AT[1:], SIZE // 2), (0, 1))
+        for e in experiments
+    ]
+    results = np.empty((TEMPLATE_PAIRS + realisations, 3, SIZE, SIZE), np.float32)
+
+    def work(k):
+        noisy = cleaned + scan.noise(dose, np.random.default_rng(k)) + np.array([*lesions, 0 * cleaned])
+        results[k] = denoiser.denoise_stacks(np.repeat(noisy[:, None], 3, 1))
+
+    for_each_slice(work, len(results))
+    rows = []
+    for k, (each, experiment) in enumerate(zip(studies, experiments, strict=True)):
+        for quick in (row for row in each.run().rows if row.method == "fast"):
+            pairs = region(blur(results[:, [k, 2]], quick.sigma), AT[1:], len(experiment.lesion))
+            whole = measure(pairs, experiment.background, experiment.lesion, "npw").estimate.value
+            rows.append([quick.lesion, quick.sigma, whole, quick.d_prime, f"{quick.d_prime / whole - 1:+.1%}"])
+    print_table(["Lesion", "Sigma", "Whole slices", "Region", "Difference"], rows)
+
+
+if __name__ == "__main__":
+    main()

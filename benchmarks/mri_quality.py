@@ -1,0 +1,102 @@
+"""PSNR of the magnitude on simulated low-field scans and on a real 16-coil brain, beside BM3D."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import click
+import numpy as np
+from scipy import special
+
+import taskdenoise as td
+from benchmarks.common import FOLDER, bm3d, print_table
+from taskdenoise.io.reading import read_all_volumes
+from taskdenoise.mri import simulation
+from taskdenoise.mri.rician import stabilise
+
+SNRS = (3, 6, 12)
+CROP = 160
+
+
+def psnr(result, truth):
+    return 10 * np.log10(truth.max() ** 2 / np.mean((np.abs(result) - truth) ** 2))
+
+
+def bm3d_complex(image, level):
+    return (bm3d(image.real / level, 1.0) + 1j * bm3d(image.imag / level, 1.0)) * level
+
+
+def bm3d_magnitude(image, level):
+    """BM3D on the stabilised magnitude, then the exact inverse of its mean."""
+    signals, values = np.linspace(0, 12, 241), np.linspace(0, 20, 2001)[:, None]
+    density = values * np.exp(-((values - signals) ** 2) / 2) * special.i0e(values * signals)
+    means = (stabilise(values) * density).sum(0) / density.sum(0)
+    mean = bm3d(stabilise(np.abs(image) / level), 1.0)
+    return np.maximum(mean + np.interp(mean, means, signals - means, right=0), 0) * level
+
+
+def best_combination(coils, maps, covariance):
+    """Combine [coil, y, x] with the true maps and covariance. Return the image and its true noise map."""
+    weights = np.tensordot(np.linalg.inv(covariance), maps, 1)
+    precision = (weights.conj() * maps).sum(0).real
+    return (weights.conj() * coils).sum(0) / precision, precision**-0.5
+
+
+def anatomies(folder):
+    """Yield the three middle slices of each volume; larger ones are first halved, as low field has fewer pixels."""
+    for _, volume in read_all_volumes(folder):
+        voxels = volume.voxels[max(0, len(volume.voxels) // 2 - 1) :][:3].astype(np.float32)
+        if min(voxels.shape[1:]) > 300:
+            voxels = np.abs(simulation.resize(voxels, (voxels.shape[1] // 2, voxels.shape[2] // 2)))
+        top, left = (max(0, n - CROP) // 2 for n in voxels.shape[1:])
+        yield voxels[:, top : top + CROP, left : left + CROP]
+
+
+def compare(coils, maps, covariance, truth):
+    """Score the middle slice. One image with uniform noise serves our complex and magnitude paths and BM3D."""
+    middle = coils.shape[1] // 2
+    combined = [best_combination(coils[:, z], maps, covariance) for z in range(coils.shape[1])]
+    noise, uniform = combined[0][1], np.array([image / level for image, level in combined])
+    magnitude = psnr(bm3d_magnitude(uniform[middle], 1.0) * noise, truth)
+    return {
+        "Input": psnr(uniform[middle] * noise, truth),
+        "BM3D, magnitude": magnitude,
+        "BM3D, better use": max(magnitude, psnr(bm3d_complex(uniform[middle], 1.0) * noise, truth)),
+        "SNAC-DL, magnitude": psnr(td.denoise_mri(np.abs(uniform))[middle] * noise, truth),
+        "SNAC-DL, complex": psnr(td.denoise_mri(uniform)[middle] * noise, truth),
+        "SNAC-DL, coils": psnr(td.denoise_coils(coils)[middle], truth),
+        "SNAC-DL, coils, not whitened": psnr(td.denoise_coils(coils, whiten=False)[middle], truth),
+    }
+
+
+def simulated(folder, snr, rng):
+    for anatomy in anatomies(folder):
+        scan = simulation.simulate_scan(anatomy, snr, rng)
+        yield compare(scan.coils, scan.maps, scan.covariance, anatomy[len(anatomy) // 2])
+
+
+def brain(path, snr, rng):
+    """The scan as acquired is the truth, with maps from it; correlated noise is added."""
+    coils = np.load(path)
+    maps = td.sensitivity_maps(coils)[:, 0]
+    truth = np.abs((maps.conj() * coils[:, 0]).sum(0))
+    for _ in range(2):
+        covariance = simulation.random_covariance(len(coils), rng) * (simulation.tissue_level(truth) / snr) ** 2
+        yield compare(coils + simulation.coil_noise(covariance, coils.shape[1:], rng), maps, covariance, truth)
+
+
+@click.command(help=__doc__)
+@click.argument("test", type=FOLDER)
+@click.argument("brain_file", type=click.Path(exists=True, path_type=Path))
+def main(test, brain_file):
+    table = defaultdict(list)
+    for cases, source in ((simulated, test), (brain, brain_file)):
+        for snr in SNRS:
+            found = list(cases(source, snr, np.random.default_rng(snr)))
+            for method in found[0]:
+                table[method].append(np.mean([case[method] for case in found]))
+    header = ["PSNR, dB", *(f"{name}, SNR {snr}" for name in ("Test", "Brain") for snr in SNRS)]
+    print_table(header, ([method, *values] for method, values in table.items()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""How quickly the CT panel answers, in the test host. Run it under a display, on an idle machine."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+import slicer
+from PySide6.QtCore import QTimer
+
+from benchmarks.common import ct_scan, print_table
+from Testing.host.application import Host
+from Testing.host.user import User
+
+
+class Stalls:
+    """The longest gap between ticks of a quick timer, the host's software rendering included."""
+
+    def __init__(self):
+        self.last, self.longest = time.perf_counter(), 0.0
+        self.timer = QTimer(interval=2, timeout=self.tick)
+        self.timer.start()
+
+    def tick(self):
+        now = time.perf_counter()
+        self.last, self.longest = now, max(self.longest, now - self.last)
+
+    def take(self):
+        self.tick()
+        longest, self.longest = self.longest, 0.0
+        return f"{1000 * longest:.0f} ms"
+
+
+def timed(user, action, finished):
+    start = time.perf_counter()
+    action()
+    user.wait_until(finished, 600)
+    return time.perf_counter() - start
+
+
+def slider_moves(user, panel):
+    """From the slider's change to new voxels, and a notice of them, in both nodes."""
+    for sigma in np.linspace(0.5, 8, 16):
+        state, residual = panel.live.preview.state, panel.live.nodes.residual.GetImageData()
+        before, stamp = state.residual[state.focus[0]].copy(), residual.GetMTime()
+        start = time.perf_counter()
+        panel.ui.sigmaSlider.value = float(sigma)
+        yield time.perf_counter() - start
+        assert residual.GetMTime() > stamp and not np.array_equal(before, state.residual[state.focus[0]])
+        user.wait(0.03)
+
+
+@click.command(help=__doc__)
+@click.option("--slices", default=300)
+def main(slices):
+    with tempfile.TemporaryDirectory() as folder:
+        host = Host(Path(folder))
+        user, panel, (hu, spacing) = User(host), host.select("SigmaDenoise"), ct_scan(slices)
+        node = slicer.util.addVolumeFromArray(hu, np.diag([-spacing[2], -spacing[1], spacing[0], 1]))
+        timed(user, panel.ui.sampleButton.click, lambda: panel.live.preview.is_complete)
+        user.wait(0.3)
+        stalls, rows = Stalls(), [["Loading both modules", f"{1000 * host.loading_seconds:.0f} ms", ""]]
+
+        def note(name, action, finished=lambda: panel.live.preview.is_complete):
+            rows.append([name, f"{timed(user, action, finished):.2f} s", stalls.take()])
+
+        def focus_is_done():
+            return panel.live.preview.finished[panel.live.preview.state.focus[0]]
+
+        note("First slice", lambda: panel.ui.inputSelector.setCurrentNode(node), focus_is_done)
+        rows.append(
+            ["Slider move, first pass", f"{1000 * np.median(list(slider_moves(user, panel))):.0f} ms", stalls.take()]
+        )
+        note("The rest of the first pass", lambda: None)
+        rows.append(["Slider move", f"{1000 * np.median(list(slider_moves(user, panel))):.0f} ms", stalls.take()])
+        note("New sigma, whole volume", lambda: setattr(panel.ui.sigmaSlider, "value", 2.0))
+        note("Apply", panel.ui.applyButton.click, lambda: panel.ui.applyButton.text == "Apply")
+        panel.ui.orientationBox.currentText = "Sagittal"
+        note("New sigma, sagittal view", lambda: setattr(panel.ui.sigmaSlider, "value", 1.0))
+        note(
+            "First `scnn` slice, sagittal view",
+            lambda: setattr(panel.ui.modelBox, "currentText", "scnn"),
+            focus_is_done,
+        )
+        print_table(["Step", "Time", "Longest stall"], rows)
+        host.close()
+
+
+if __name__ == "__main__":
+    main()

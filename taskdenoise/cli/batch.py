@@ -1,0 +1,69 @@
+"""`taskdenoise batch`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from taskdenoise.cli import options
+from taskdenoise.cli.options import PATH
+
+if TYPE_CHECKING:
+    from taskdenoise.worker.preview_state import Settings
+
+
+@click.group()
+def batch() -> None:
+    """Denoise every scan below IN_FOLDER into OUT_FOLDER. A rerun skips what is finished."""
+
+
+def _cohort_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        options.device,
+        options.weights,
+        options.strength,
+        click.option("--residuals", is_flag=True, help="Also write each residual."),
+        click.option("--scheduler", help="A Dask scheduler whose workers see the same paths. Default: this machine."),
+        click.argument("out_folder", type=PATH),
+        click.argument("in_folder", type=PATH),
+    ):
+        command = option(command)
+    return command
+
+
+@batch.command("ct")
+@_cohort_options
+@options.sigma
+@options.model
+def batch_ct(sigma: float, strength: float, model: str, **rest: Any) -> None:
+    """Denoise CT: DICOM series and volume files."""
+    from taskdenoise.ct.settings import CtSettings
+
+    _run(CtSettings(sigma, strength, model), **rest)
+
+
+@batch.command("mri")
+@_cohort_options
+@options.whiten
+@options.array_hints
+def batch_mri(
+    whiten: bool, strength: float, axes: str | None, domain: str | None, variable: str | None, **rest: Any
+) -> None:
+    """Denoise MRI: DICOM series, volume files and raw data."""
+    from taskdenoise.io.raw import ArrayHints
+    from taskdenoise.mri.settings import MriSettings
+
+    _run(MriSettings(whiten, strength), hints=ArrayHints(axes, domain, variable), **rest)
+
+
+def _run(settings: "Settings", in_folder: Path, out_folder: Path, scheduler: str | None, **job: Any) -> None:
+    from taskdenoise.cli.cohort import SUMMARY, Job, run_cohort
+
+    with options.counted_progress("Scans") as progress:
+        outcomes = run_cohort(Job(settings, in_folder.resolve(), out_folder.resolve(), **job), scheduler, progress)
+    counts = {kind: sum(found.outcome == kind for found in outcomes) for kind in ("denoised", "skipped", "failed")}
+    summary = f"{', '.join(f'{count} {kind}' for kind, count in counts.items())}. See {out_folder / SUMMARY}"
+    if counts["failed"]:
+        raise click.ClickException(summary)
+    click.echo(summary)
