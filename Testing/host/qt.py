@@ -8,9 +8,12 @@ import inspect
 import sys
 from functools import cache
 
+import numpy as np
 from PySide6 import QtCore, QtGui, QtUiTools, QtWidgets
 
 custom_widgets = []
+_EXACT_TYPES = {"int": int, "QString": str}  # the two bindings convert other values differently
+_LEFT_OUT = ("QProcess", "QSettings")  # they differ too much to be imitated
 slot_errors = []  # both bindings swallow them, so tests look here
 
 
@@ -26,6 +29,8 @@ def wrap(value):
 
 
 def unwrap(value):
+    if isinstance(value, np.generic):
+        return value.item()
     return value._object if isinstance(value, _Proxy | _Enum) else value
 
 
@@ -104,6 +109,8 @@ class _Proxy(metaclass=_Statics):
         name = "objectName" if name == "name" else name
         if self._object.metaObject().indexOfProperty(name) >= 0:
             return wrap(self._object.property(name))
+        if name == "setText":
+            return lambda text: setattr(self, "text", text)
         found = getattr(self._object, name)
         return _Signal(self._object, name) if isinstance(found, QtCore.SignalInstance) else _member(found)
 
@@ -111,7 +118,8 @@ class _Proxy(metaclass=_Statics):
         meta = self._object.metaObject()
         if (index := meta.indexOfProperty(name)) < 0:
             raise AttributeError(f"{meta.className()} has no property {name}")
-        if not meta.property(index).write(self._object, unwrap(value)):
+        value, kinds = unwrap(value), _EXACT_TYPES.get(meta.property(index).typeName(), object)
+        if not (isinstance(value, kinds) and meta.property(index).write(self._object, value)):
             raise TypeError(f"{value!r} cannot be written to {name}")
 
 
@@ -169,6 +177,6 @@ def QUiLoader():
 
 def __getattr__(name):
     for module in (QtCore, QtGui, QtWidgets):
-        if name.startswith("Q") and (real := getattr(module, name, None)):
+        if name.startswith("Q") and name not in _LEFT_OUT and (real := getattr(module, name, None)):
             return proxy_class(real) if issubclass(real, QtCore.QObject) else real
     raise AttributeError(name)

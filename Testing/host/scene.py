@@ -3,6 +3,8 @@
 import slicer
 import vtk
 
+_SINGLE_FILE = 4
+
 
 class Scene:
     def __init__(self, cache_folder):
@@ -46,6 +48,6 @@ class Scene:
             for item in stacks_in(files_below(path))[0].slices:
                 files.InsertNextValue(str(item.frame.path))
         first = files.GetValue(0) if path.is_dir() else str(path)
-        node = self.logics["Volumes"].AddArchetypeVolume(first, path.stem, 0, files)
+        node = self.logics["Volumes"].AddArchetypeVolume(first, path.stem, 0 if path.is_dir() else _SINGLE_FILE, files)
         self.logic.GetSelectionNode().SetActiveVolumeID(node.GetID())
         return node

@@ -39,7 +39,11 @@ class User:
 
     def click(self, widget, across=0.5, down=0.5):
         assert qt.unwrap(widget).isEnabled(), qt.unwrap(widget).toolTip()
-        self.point_at(widget, across, down)
+        while True:  # a message may move the widget while the mouse is on its way
+            corner = qt.unwrap(widget).mapToGlobal(QPoint())
+            self.point_at(widget, across, down)
+            if corner == qt.unwrap(widget).mapToGlobal(QPoint()):
+                break
         self.mouse("click", 1)
 
     def tick(self, box):

@@ -53,6 +53,7 @@ class SliceView(QWidget):
         self.fit()
         if self.is_stale:
             port, volume = self.logic.GetImageDataConnection(), self.logic.GetBackgroundLayer().GetVolumeNode()
+            port = port if volume and volume.GetImageData() else None
             self.mapper.SetInputConnection(port)
             self.actor.SetVisibility(port is not None)
             self.caption.setText(f"{self.node.GetLayoutLabel()}: {volume.GetName() if volume else 'None'}")

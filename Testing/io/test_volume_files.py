@@ -40,15 +40,21 @@ def test_a_4d_file_is_denoised_frame_by_frame(tmp_path, command):
     assert sitk.ReadImage(tmp_path / "out.nii").GetSpacing()[3] == 1.5
 
 
-@pytest.mark.parametrize("sform_code", [1, 2])
-def test_a_nifti_with_two_geometries_is_refused(sform_code, tmp_path):
+def test_a_nifti_with_two_geometries_follows_its_sform_or_is_refused(tmp_path):
     path = write_image(tmp_path / "in.nii", body(2, 48))
     header = bytearray(path.read_bytes())
-    struct.pack_into("<h", header, 254, sform_code)
     struct.pack_into("<f", header, 292, 55.0)
+    path.write_bytes(header)
+    assert read_volume(path).origin[0] == -55
+    struct.pack_into("<h", header, 254, 2)
     path.write_bytes(header)
     with pytest.raises(td.InputError, match="qform and sform"):
         read_volume(path)
+
+
+def test_nan_in_a_nifti_is_not_taken_for_water(tmp_path):
+    with pytest.raises(td.InputError, match="NaN"):
+        read_volume(write_image(tmp_path / "in.nii.gz", np.where(body() > 130, np.nan, body())))
 
 
 @pytest.mark.parametrize("suffix", [".nrrd", ".nii", ".nii.gz", ".mha"])

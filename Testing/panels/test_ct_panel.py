@@ -210,13 +210,15 @@ def test_first_use_asks_once_names_the_size_and_pins_what_is_installed(user, hos
     assert "Install" in panel.ui.applyButton.toolTip and not panel.live
 
     def answer(button):
+        user.wait_until(QApplication.activeModalWidget)
         questions.append(QApplication.activeModalWidget().text())
         QApplication.activeModalWidget().button(button).click()
 
     for button in (QMessageBox.Cancel, QMessageBox.Ok):
         assert not packaging.requests
+        QTimer.singleShot(0, panel.ui.installButton.click)
         QTimer.singleShot(50, lambda button=button: answer(button))
-        panel.ui.installButton.click()
+        user.wait(0.1)
     assert len(questions) == 2 and "3 GB" in questions[0]
     ((wanted, constraints),) = packaging.requests
     assert wanted == ["torch", "safetensors"] and f"numpy=={np.__version__}\n" in constraints

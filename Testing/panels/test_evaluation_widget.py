@@ -30,6 +30,7 @@ def test_two_lesions_from_placing_to_a_reopened_scene(user, host, tmp_path):
     place(user, widget, 0.42, 0.58)
     place(user, widget, 0.6, 0.58)
     user.choose(ui.kindBox, "Calcification")
+    assert ui.contrastBox.value == 60
     points = widget.controls["Lesions"]
     before = tuple(points.GetNthControlPointPositionWorld(1))
     user.drag(user.view("Input"), (0.6, 0.58), (0.58, 0.6))

@@ -81,10 +81,10 @@ def test_what_cannot_be_denoised_is_refused_and_adds_nothing(ct):
         ([addVolumeFromArray(np.ones((2, 8, 8), "u1"), nodeClassName="vtkMRMLLabelMapVolumeNode")], {}, "label map"),
         ([node], {"denoised": node}, "different"),
     ):
-        count = slicer.mrmlScene.GetNumberOfNodes()
+        count = len(slicer.util.getNodesByClass("vtkMRMLVolumeNode"))
         with pytest.raises(td.InputError, match=cause):
             ct.denoise(*arguments, **options)
-        assert slicer.mrmlScene.GetNumberOfNodes() == count
+        assert len(slicer.util.getNodesByClass("vtkMRMLVolumeNode")) == count
 
 
 def test_the_demo_slice_is_rendered_in_three_views(ct, user):

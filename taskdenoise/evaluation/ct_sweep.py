@@ -19,13 +19,12 @@ from taskdenoise.ct.settings import MAX_SIGMA
 from taskdenoise.ct.simulation import Dose, SliceScan
 from taskdenoise.errors import InputError
 from taskdenoise.evaluation.ct_noise import LocalNoise, flat_patches, noise_of_residual, patch_power
-from taskdenoise.evaluation.lesions import Site, region
+from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_HU, Site, region
 from taskdenoise.evaluation.measures import Measures
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.sweep import Experiment, Key, centre_of, with_and_without
 from taskdenoise.planes import Planes
 
-DEFAULT_CONTRAST_HU = {"low-contrast": 10.0, "calcification": 60.0, "disc": 10.0, "sphere": 10.0}
 _MARGIN = 16  # what the network sees beyond the scored square
 _NOISE_REGION = 160
 _QUIETEST_HU = 1.0

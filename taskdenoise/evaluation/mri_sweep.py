@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from taskdenoise.arrays import Array
 from taskdenoise.errors import InputError
-from taskdenoise.evaluation.lesions import Site, region
+from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_IN_NOISE, Site, region
 from taskdenoise.evaluation.measures import Measures
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.sweep import Experiment, Key, centre_of, with_and_without
@@ -22,7 +22,6 @@ from taskdenoise.mri.simulation import complex_noise
 from taskdenoise.planes import nearest_slices
 from taskdenoise.resampling import resize
 
-DEFAULT_CONTRAST_IN_NOISE = {"low-contrast": 0.5, "calcification": 2.0, "disc": 0.5, "sphere": 0.5}
 _MARGIN = 12
 
 
@@ -50,7 +49,9 @@ class MriExperiment(Experiment):
         anatomy = acquired(np.array([denoiser.network_output(scan, k, MriSettings()) for k in nearby]))
         if scan.is_complex:
             anatomy[0] = without_phase_ramp(anatomy[0])[0]
-        in_noise = lesion.contrast_in_noise or DEFAULT_CONTRAST_IN_NOISE[lesion.kind]
+        in_noise = (
+            DEFAULT_CONTRAST_IN_NOISE[lesion.kind] if lesion.contrast_in_noise is None else lesion.contrast_in_noise
+        )
         contrast = in_noise * level if lesion.contrast is None else lesion.contrast
         placed = np.zeros((len(nearby), *scan.shape[1:]), np.float32)
         rows, columns = region(np.indices(scan.shape[1:]), (row, column), 2 * site.radius + 1)

@@ -1,5 +1,7 @@
 """Plots of an evaluation."""
 
+import textwrap
+
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -16,7 +18,7 @@ def evaluation_figure(evaluation: Evaluation) -> Figure:
         figure = Figure(figsize=(14, 7.5 * len(evaluation.lesions)), dpi=90, layout="constrained")
         parts = figure.subfigures(len(evaluation.lesions), squeeze=False)[:, 0]
         for part, lesion in zip(parts, evaluation.lesions, strict=True):
-            part.suptitle(f"{lesion.name}: {lesion.verdict}", wrap=True)
+            part.suptitle(textwrap.fill(f"{lesion.name}: {lesion.verdict}", 140))
             absolute, relative, kept, errors, spectra, transfer = part.subplots(2, 3).flat
             _against_level(absolute, lesion, "d_prime", ("low", "high"), xlabel=level, ylabel="d' (95% interval)")
             if any(row.relative_to_redcnn for row in lesion.rows):

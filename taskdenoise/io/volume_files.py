@@ -7,6 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from taskdenoise.errors import InputError
+from taskdenoise.io.nifti import check_nifti
 from taskdenoise.io.volume import Volume
 from taskdenoise.limits import check_size
 
@@ -44,7 +45,8 @@ def read_volume_file(path: Path) -> list[Volume]:
         if "vector" in sitk.GetPixelIDValueAsString(reader.GetPixelID()):
             count = reader.GetNumberOfComponents()
             raise InputError(f"{name} has {count} values a voxel: a colour image or a sequence, not one scan.")
-        _check_one_geometry(reader, name)
+        if reader.GetImageIO() == "NiftiImageIO":
+            check_nifti(reader, path, name)
         image = reader.Execute()
     except RuntimeError as error:
         raise InputError(f"{name} cannot be read: {itk_reason(error)}") from error
@@ -55,21 +57,6 @@ def read_volume_file(path: Path) -> list[Volume]:
     frames = sitk.GetArrayFromImage(image).reshape(-1, *(*size, 1)[2::-1])
     time_step = (*image.GetSpacing(), 1.0, 1.0)[3]
     return [Volume(voxels, columns.T[::-1], origin, name, time_step=time_step) for voxels in frames]
-
-
-def _check_one_geometry(reader: sitk.ImageFileReader, name: str) -> None:
-    """A NIfTI file has two, and programs disagree on which wins."""
-    keys = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-    if int(keys.get("qform_code", 0)) and int(keys.get("sform_code", 0)):
-        sform = np.array([keys[f"srow_{axis}"].split() for axis in "xyz"], float)
-        n = min(reader.GetDimension(), 3)
-        columns = (np.reshape(reader.GetDirection(), (reader.GetDimension(), -1)) * reader.GetSpacing())[:n, :n]
-        used = np.column_stack([columns, reader.GetOrigin()[:n]]) * np.array([[-1], [-1], [1]])[:n]
-        if not np.allclose(used, sform[:n, [*range(n), 3]], atol=0.01):
-            raise InputError(
-                f"The qform and sform of {name} put it in different places. "
-                "Copy the right one over the other, for example with fslorient -copysform2qform."
-            )
 
 
 def check_file_can_hold(volume: Volume, path: Path) -> None:

@@ -24,6 +24,7 @@ from taskdenoise.tiles import tiled
 from taskdenoise.weight_files import read_model
 
 _REACH = 128
+_HIGHEST_CONTRAST = 18.0
 _LARGEST_CHANGE = 4.5  # in standard deviations; noise is hardly ever more, so signal can lose no more
 
 
@@ -50,6 +51,9 @@ class MriDenoiser:
             return self.runner(run)
 
         change = tiled(apply, stacks, reach=_REACH, multiple=8) - stacks[:, 0]
+        # CDLNet rebuilds the image, to about 1%. Beside edges far above the noise, that would be the larger error.
+        contrast = blur(np.abs(stacks[:, 0] - _smooth(stacks[:, 0])), 3.0)
+        change *= 1 / (1 + np.minimum(contrast / _HIGHEST_CONTRAST, 1e3) ** 4)
         return np.asarray(stacks[:, 0] + change / np.maximum(1, np.abs(change) / _LARGEST_CHANGE))
 
     def network_output(self, scan: MriScan, index: int, settings: MriSettings) -> Array:
@@ -81,6 +85,10 @@ class MriDenoiser:
 
         for_each_slice(work, len(result), progress)
         return result
+
+
+def _smooth(images: Array) -> Array:
+    return blur(images.real, 5.0) + 1j * blur(images.imag, 5.0) if np.iscomplexobj(images) else blur(images, 5.0)
 
 
 def _edges_only(beyond_band: Array) -> Array:

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 _CALIBRATION, _KERNEL = 24, 6
 _RELATIVE_THRESHOLD = 0.02
 _GRID = 48
+_FIELD = 1.2  # an empty border, or maps would wrap round where anatomy reaches the edge
 _MOST_COILS = 20
 _ITERATIONS = 12
 
@@ -29,7 +30,7 @@ def espirit_maps(coils: Tensor, reference: Tensor) -> Tensor:
     calibration = torch.tensordot(basis.mH, calibration, 1)
 
     # The grid's corners are the corner pixels' centres, as `align_corners` takes them.
-    points = [(torch.linspace(0, n - 1, min(n, _GRID)) - n // 2) / n for n in (height, width)]
+    points = [(torch.linspace(0, n - 1, min(n, _GRID)) - n // 2) / (_FIELD * n) for n in (height, width)]
     operator = _to_image(_kernel_correlation(calibration), points).permute(2, 3, 0, 1).contiguous()
     taper = torch.outer(*(torch.hann_window(n + 2, periodic=False)[1:-1] for n in calibration.shape[1:]))
     maps = _to_image(calibration * taper, points).permute(1, 2, 0)[..., None]
@@ -58,7 +59,9 @@ def _waves(points: Tensor, count: int) -> Tensor:
 
 
 def _calibration(coils: Tensor) -> Tensor:
-    rows, columns = (_waves((torch.arange(n) - n // 2) / n, min(n, _CALIBRATION)).conj() for n in coils.shape[1:])
+    rows, columns = (
+        _waves((torch.arange(n) - n // 2) / (_FIELD * n), min(n, _CALIBRATION)).conj() for n in coils.shape[1:]
+    )
     return rows.T @ (coils @ columns)
 
 

@@ -67,8 +67,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
         self.ui.installButton.connect("clicked()", self._on_install)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._on_scene_closing)
-        self.addObserver(scene, scene.EndCloseEvent, self._on_scene_ready)
-        self.addObserver(scene, scene.EndImportEvent, self._on_scene_ready)
+        self.addObserver(scene, scene.EndBatchProcessEvent, self._on_scene_ready, priority=-10.0)  # closed or loaded
 
     @abstractmethod
     def read_input(self, node: Node) -> Volume: ...
@@ -154,9 +153,8 @@ class DenoisePanel(VTKObservationMixin, ABC):
         set_available(ui.dicomButton, "Write the result as a new series of the input's study.", no_result)
         for section in (ui.inputSection, ui.settingsSection, ui.outputSection, ui.advancedSection):
             section.enabled = not applying
-        finished = self.live.preview.finished if self.live else np.ones(1)
+        finished = self.live.preview.finished if self.live else np.array([bool(self._current_outputs())])
         ui.progressBar.value = round(100 * finished.mean())
-        ui.progressBar.visible = applying or not finished.all()
         ui.statusLabel.text = self.message or self.obstacle or self._status()
         news = self.live.preview.news if self.live else {}
         ui.deviceLabel.text = news.get("device", "Chosen when denoising starts.")

@@ -87,7 +87,6 @@ class EvaluationWidget:
         set_available(
             ui.computeButton, "Measure d' for every lesion.", "" if running else self._panel.obstacle or no_lesion
         )
-        ui.evaluationProgressBar.visible = running
         set_available(
             ui.bestButton, "Move the slider to this lesion's best sigma.", "" if result else "Press Compute first."
         )

@@ -7,7 +7,7 @@ import slicer
 import vtk
 from slicer.util import VTKObservationMixin
 
-from taskdenoise.evaluation.lesions import KINDS
+from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_HU, DEFAULT_CONTRAST_IN_NOISE, KINDS
 from taskdenoise.panels.controls import Controls
 from taskdenoise.scene import Node
 from taskdenoise.scene.lesions import lesion_settings, placed_points, set_lesion_settings, start_placing
@@ -18,14 +18,15 @@ class LesionEditor(VTKObservationMixin):
         """`contrast_key` is the field of `Lesion` that the contrast box edits."""
         VTKObservationMixin.__init__(self)
         self._ui, self._controls, self._on_change, self._contrast_key = ui, controls, on_change, contrast_key
+        self._defaults = DEFAULT_CONTRAST_HU if contrast_key == "contrast" else DEFAULT_CONTRAST_IN_NOISE
         self._markups: Node | None = None
         self._listed: list[tuple[int, str]] = []
         self._is_showing = self._is_new_choice = False
         ui.placeButton.connect("clicked()", self._on_place)
         ui.lesionBox.connect("currentIndexChanged(int)", self._on_chosen)
-        ui.kindBox.connect("currentIndexChanged(int)", self._on_edited)
-        ui.contrastBox.connect("valueChanged(double)", self._on_edited)
-        ui.diameterBox.connect("valueChanged(double)", self._on_edited)
+        ui.kindBox.connect("currentIndexChanged(int)", lambda index: self._store(kind=KINDS[index]))
+        ui.contrastBox.connect("valueChanged(double)", lambda value: self._store(**{contrast_key: value}))
+        ui.diameterBox.connect("valueChanged(double)", lambda value: self._store(diameter_mm=value))
 
     @property
     def point(self) -> int | None:
@@ -64,7 +65,8 @@ class LesionEditor(VTKObservationMixin):
                 ui.lesionBox.currentIndex = chosen
             settings = {} if self.point is None else lesion_settings(markups, self.point)
             ui.kindBox.currentIndex = KINDS.index(settings.get("kind", KINDS[0]))
-            ui.contrastBox.value = settings.get(self._contrast_key) or 0.0
+            contrast = settings.get(self._contrast_key)
+            ui.contrastBox.value = self._defaults[KINDS[ui.kindBox.currentIndex]] if contrast is None else contrast
             ui.diameterBox.value = settings.get("diameter_mm", 8.0)
         finally:
             self._is_showing = False
@@ -90,9 +92,6 @@ class LesionEditor(VTKObservationMixin):
             self._is_new_choice = True
             self._on_change()
 
-    def _on_edited(self, _value: object) -> None:
-        if self._is_showing or self.point is None:
-            return
-        ui = self._ui
-        settings = {"kind": KINDS[ui.kindBox.currentIndex], self._contrast_key: ui.contrastBox.value or None}
-        set_lesion_settings(self._markups, self.point, **settings, diameter_mm=ui.diameterBox.value)
+    def _store(self, **change: object) -> None:
+        if not self._is_showing and self.point is not None:
+            set_lesion_settings(self._markups, self.point, **lesion_settings(self._markups, self.point) | change)

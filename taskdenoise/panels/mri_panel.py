@@ -98,7 +98,6 @@ class MriPanel(DenoisePanel):
             ui.correlationLabel.text = picture(np.array(correlation), 0, 1, 96) if correlation else "No coil data"
         ui.loadButton.text = "Cancel loading" if self._loading.is_running else "Load raw data..."
         ui.adaptButton.text = "Cancel" if self._adapting.is_running else "Adapt to my scans"
-        ui.adaptProgressBar.visible = self._adapting.is_running
         purpose = (
             "Fine-tune on all coil data in the scene. The model is saved only if it does better on held-back data."
         )

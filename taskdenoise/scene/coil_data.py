@@ -31,6 +31,10 @@ def add_coil_sets(sets: Sequence[CoilSet], path: Path | None) -> list[Node]:
             coils = add_volume(
                 replace(volume, voxels=found.coils.view(np.float32)), f"{label} coils", "vtkMRMLVectorVolumeNode"
             )
+            # The default storage writes at most four components, and would make saving the scene fail.
+            storage = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLNRRDStorageNode")
+            storage.UseCompressionOff()
+            coils.SetAndObserveStorageNodeID(storage.GetID())
             coils.SetAttribute(_FORMAT, FORMAT_VERSION)
             coils.SetAttribute(_COVARIANCE, found.covariance and json.dumps(found.covariance))
             nodes[-1].SetNodeReferenceID(_COILS, coils.GetID())
