@@ -28,6 +28,7 @@ def choose_device(wanted: str = "auto") -> DeviceChoice:
         return on_cpu("as you chose")
     obstacle = _cuda_obstacle()
     if not obstacle:
+        torch.backends.cudnn.allow_tf32 = False  # its ten bits would round air to half a Hounsfield unit
         return DeviceChoice(torch.device("cuda"), torch.cuda.get_device_name())
     if wanted == "cuda":
         raise InputError(f"CUDA cannot be used: {obstacle}. Choose the device auto or cpu.")
@@ -40,12 +41,13 @@ def gpu_failure(error: Exception) -> str:
 
 @cache
 def _cuda_obstacle() -> str:
-    if not torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
+    if not torch.backends.cuda.is_built():
         return "this PyTorch was built without CUDA"
     if not torch.cuda.is_available():
         return "no NVIDIA GPU with a recent enough driver was found"
     try:  # a GPU too old or too new for this build is reported as available
-        torch.nn.functional.conv2d(*[torch.ones(1, 1, 3, 3, device="cuda")] * 2).item()
+        ones = torch.ones(1, 1, 3, 3, device="cuda")
+        torch.nn.functional.conv2d(ones, ones).item()
     except RuntimeError as error:
         return gpu_failure(error)
     return ""

@@ -1,5 +1,6 @@
 """Spreading slices over the CPU's cores."""
 
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ import torch
 from taskdenoise.arrays import Progress
 
 _MOST_THREADS = 8  # each holds a slice's activations
+_changing_threads = threading.Lock()
 
 
 @contextmanager
@@ -19,13 +21,14 @@ def slice_threads() -> Iterator[tuple[ThreadPoolExecutor, int]]:
 
     That scales better than torch's own threads, which also slow to a crawl when another program takes a core.
     """
-    before = torch.get_num_threads()
-    count = min(before, _MOST_THREADS)
-    try:
-        with ThreadPoolExecutor(count, initializer=_use_one_core) as pool:
-            yield pool, count
-    finally:
-        torch.set_num_threads(before)  # also the default for threads to come
+    with _changing_threads:
+        before = torch.get_num_threads()
+        count = min(before, _MOST_THREADS)
+        pool, all_started = ThreadPoolExecutor(count), threading.Barrier(count)
+        wait([pool.submit(_use_one_core, all_started) for _ in range(count)])
+        torch.set_num_threads(before)  # each of those calls also set the default for threads to come
+    with pool:
+        yield pool, count
 
 
 def for_each_slice(work: Callable[[int], object], count: int, progress: Progress | None = None) -> None:
@@ -48,6 +51,7 @@ def keep_freed_memory() -> None:
     np.empty(31 << 20, np.uint8)
 
 
-def _use_one_core() -> None:
+def _use_one_core(all_started: threading.Barrier) -> None:
     torch.get_num_threads()  # torch sets a thread's count on first use, which would undo the next line
     torch.set_num_threads(1)
+    all_started.wait()

@@ -6,15 +6,15 @@ It goes by DLPack because torch 2.2, the last for Intel Macs, cannot otherwise e
 from collections.abc import Mapping
 
 import numpy as np
-import torch
 from torch import Tensor, nn
+from torch.utils.dlpack import from_dlpack
 
 from taskdenoise.arrays import Array
 
 
 def to_tensor(array: Array) -> Tensor:
     """Return a CPU tensor that shares the array's memory where it can."""
-    return torch.from_dlpack(np.require(array, requirements=["C", "W"]))
+    return from_dlpack(np.require(array, requirements=["C", "W"]))
 
 
 def to_array(tensor: Tensor) -> Array:

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -11,6 +13,7 @@ from taskdenoise.blur import blur
 from taskdenoise.ct.settings import MODELS
 from taskdenoise.devices import DeviceChoice
 from taskdenoise.io import samples
+from taskdenoise.parallel import slice_threads
 from Testing.phantoms import body, radius, rms
 
 SPACING = (2.0, 0.7, 0.7)
@@ -177,3 +180,17 @@ def test_a_crop_with_no_air_can_be_denoised():
     liver = body()[:, 30:66, 30:66]
     assert td.denoise_ct(liver, SPACING).std() < 10
     assert td.denoise_ct(liver + 200, SPACING, assume_hu=True).std() < 10
+
+
+def test_one_jobs_threads_do_not_take_cores_from_the_next():
+    def pool_size():
+        with slice_threads() as (pool, count):
+            return count, pool.submit(torch.get_num_threads).result()
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    with slice_threads() as (first, _), ThreadPoolExecutor(1) as other_job:
+        first.submit(int).result()
+        found = other_job.submit(pool_size).result()
+    torch.set_num_threads(before)
+    assert found == (3, 1)

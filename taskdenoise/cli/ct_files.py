@@ -1,22 +1,14 @@
 """One CT scan, from its file to its outputs."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from taskdenoise.arrays import Progress
-from taskdenoise.ct.hounsfield import check_modality, check_volume
 from taskdenoise.ct.settings import CtSettings
+from taskdenoise.io.ct_reading import checked_ct
 from taskdenoise.io.outputs import Outputs
 from taskdenoise.io.reading import Source, paths_of, read_frames
-from taskdenoise.io.volume import Volume
 
 _SOFT_TISSUE_WINDOW = (400.0, 40.0)
-
-
-def checked_ct(volume: Volume, *, assume_hu: bool) -> Volume:
-    check_modality(volume.modality, volume.name)
-    check_volume(volume.voxels, volume.name, assume_hu=assume_hu)
-    return replace(volume, modality="CT")
 
 
 def denoise_file(

@@ -76,7 +76,7 @@ def evaluate(
 
 def _read(source: Path, modality: str, series: int | None, hints: "ArrayHints") -> "Volume":
     """Return the first frame. A file that does not name its modality is MR if it is complex or never negative."""
-    from taskdenoise.cli.ct_files import checked_ct
+    from taskdenoise.io.ct_reading import checked_ct
     from taskdenoise.io.mri_reading import checked_mri, read_raw_or_volume
 
     volume = read_raw_or_volume(source, hints, series)[0]

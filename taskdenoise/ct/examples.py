@@ -44,7 +44,7 @@ def prepare_run(hu: Array, pixel_mm: float, rng: Generator) -> Run:
     inside = ndimage.binary_fill_holes(middle[::4, ::4] > -500)
     body = 4 * np.argwhere(inside if inside.any() else ~inside)
     digest = hashlib.sha256(hu.tobytes()).digest()
-    return Run(clean, (hu - clean).astype(np.float16), padding.any(0), np.array(draws, np.float16), body, digest)
+    return Run(clean, (hu - clean).astype(np.float16), padding.max(0), np.array(draws, np.float16), body, digest)
 
 
 def draw_example(run: Run, size: int, rng: Generator) -> tuple[Floats, Floats, Floats]:
@@ -88,7 +88,7 @@ def draw_example(run: Run, size: int, rng: Generator) -> tuple[Floats, Floats, F
         other = rng.integers(1, 3)
         noisy[other] = noisy[other, ::-1, ::-1] if oddity < 0.04 else AIR_HU
     both = np.concatenate([noisy, target[None], lesion[:1]], dtype=np.float32)[:, _RIM:-_RIM, _RIM:-_RIM]
-    both = np.rot90(both[..., :: rng.choice([-1, 1])], rng.integers(4), (1, 2))
+    both = np.rot90(both[..., :: rng.choice([-1, 1])], int(rng.integers(4)), (1, 2))
     return both[:3], both[3], both[4]
 
 

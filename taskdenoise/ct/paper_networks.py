@@ -71,4 +71,4 @@ class SigmaCnn(nn.Module):
 
     def _gated(self, k: int, features: Tensor, sigma: Tensor) -> Tensor:
         """Eq. 5, before its ReLU."""
-        return (self.layers[k - 1](features) * self.gains[k - 1](sigma)).add_(self.offsets[k - 1](sigma))  # type: ignore[no-any-return]
+        return (self.layers[k - 1](features) * self.gains[k - 1](sigma)).add_(self.offsets[k - 1](sigma))

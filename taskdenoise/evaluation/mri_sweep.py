@@ -44,7 +44,9 @@ class MriExperiment(Experiment):
         self._scored, self.pixel_mm = size - 2 * _MARGIN, float(np.sqrt(np.prod(site.spacing_mm[1:] / shares)))
 
         def acquired(images: Array) -> Array:
-            return region(resize(images, scan.noise.acquired), np.rint((row, column) * shares).astype(int), size)
+            return region(
+                resize(images, scan.noise.acquired), np.rint((row, column) * shares).astype(int).tolist(), size
+            )
 
         anatomy = acquired(np.array([denoiser.network_output(scan, k, MriSettings()) for k in nearby]))
         if scan.is_complex:

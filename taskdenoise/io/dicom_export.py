@@ -49,6 +49,6 @@ def _in_order_of(source: Volume, volume: Volume) -> Volume | None:
         indices = np.where(flips, np.array(source.voxels.shape) - 1 - corners, corners)
         if np.allclose(volume.origin + indices @ volume.steps, wanted, atol=0.05):
             return replace(
-                source, voxels=np.flip(volume.voxels, np.flatnonzero(flips).tolist()), modality=volume.modality
+                source, voxels=np.flip(volume.voxels, tuple(np.flatnonzero(flips).tolist())), modality=volume.modality
             )
     return None

@@ -27,7 +27,8 @@ def read_mri(
         phases = read_raw_or_volume(phase, hints, phase_series)
         if len(phases) != len(frames) or not frames[0].lies_on(phases[0]):
             raise InputError(f"{phases[0].name} does not cover the same voxels as {frames[0].name}.")
-        joined = with_phase(*(np.stack([frame.voxels for frame in part]) for part in (frames, phases)), frames[0].name)
+        magnitudes, angles = (np.stack([frame.voxels for frame in part]) for part in (frames, phases))
+        joined = with_phase(magnitudes, angles, frames[0].name)
         frames = [replace(frame, voxels=voxels) for frame, voxels in zip(frames, joined, strict=True)]
     return [checked_mri(frame) for frame in frames]
 

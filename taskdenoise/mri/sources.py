@@ -45,5 +45,8 @@ def to_images(kspace: Array, axes: tuple[int, ...]) -> Array:
 
 def central(images: Array, shape: tuple[int, ...]) -> Array:
     """Cut the oversampled borders off the last axes."""
-    starts = [max(0, n // 2 - wanted // 2) for n, wanted in zip(images.shape[-len(shape) :], shape, strict=True)]
-    return np.ascontiguousarray(images[..., *(slice(s, s + n) for s, n in zip(starts, shape, strict=True))])
+    window = [slice(None)] * (images.ndim - len(shape))
+    for length, wanted in zip(images.shape[-len(shape) :], shape, strict=True):
+        start = max(0, length // 2 - wanted // 2)
+        window.append(slice(start, start + wanted))
+    return np.ascontiguousarray(images[tuple(window)])

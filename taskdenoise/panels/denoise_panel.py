@@ -235,7 +235,9 @@ class DenoisePanel(VTKObservationMixin, ABC):
         """Return the input's finished outputs, if the controls still describe them."""
         if not self.volume or self._input_was_edited:
             return []
-        nodes = [self.controls[role.capitalize()] or find_output(self.controls["Input"], role) for role in ROLES]
+        nodes: list[Node] = [
+            self.controls[role.capitalize()] or find_output(self.controls["Input"], role) for role in ROLES
+        ]
         if not all(nodes):
             return []
         known = self.live.preview.news.get("weights_sha256") if self.live else None

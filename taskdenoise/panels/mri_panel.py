@@ -154,7 +154,7 @@ class MriPanel(DenoisePanel):
                 self.controls["Model"] = name
             self.message = message.get("outcome", self.message)
 
-        arrays = {}
+        arrays: dict[str, Array] = {}
         for number, (coils, noise_scan) in enumerate(mri.coil_scans()):
             arrays |= {f"scan {number}": coils} | (
                 {} if noise_scan is None else {f"noise of scan {number}": noise_scan}

@@ -1,13 +1,12 @@
 """What SigmaDenoiseLogic does."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from taskdenoise.arrays import Progress
-from taskdenoise.ct.hounsfield import check_modality, check_volume
 from taskdenoise.ct.settings import CtSettings
+from taskdenoise.io.ct_reading import checked_ct
 from taskdenoise.io.volume import Volume
 from taskdenoise.scene import Node
 from taskdenoise.scene.outputs import check_outputs, store_outputs
@@ -15,10 +14,7 @@ from taskdenoise.scene.volumes import add_volume, set_window, volume_of
 
 
 def ct_volume(node: Node, assume_hu: bool = False) -> Volume:
-    volume = volume_of(node)
-    check_modality(volume.modality, volume.name)
-    check_volume(volume.voxels, volume.name, assume_hu=assume_hu)
-    return replace(volume, modality="CT")
+    return checked_ct(volume_of(node), assume_hu=assume_hu)
 
 
 def denoise(

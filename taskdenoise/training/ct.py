@@ -13,11 +13,11 @@ from torch.nn import functional as F
 from taskdenoise.arrays import Array, Floats
 from taskdenoise.blur import blur
 from taskdenoise.ct.examples import Run, draw_example, prepare_run
-from taskdenoise.ct.hounsfield import check_finite, check_modality, check_volume
+from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.ct.networks import build_network, run_network
 from taskdenoise.ct.settings import MAX_SIGMA
+from taskdenoise.io.ct_reading import checked_ct
 from taskdenoise.io.reading import read_all_volumes
-from taskdenoise.planes import choose_planes
 from taskdenoise.tensors import to_array, to_tensor
 from taskdenoise.training.loop import starting_network
 from taskdenoise.training.patients import patient_of, split_by_patient
@@ -40,10 +40,7 @@ def load_runs(folder: Path, seed: int, on_scan: Callable[[], None] = lambda: Non
     rng = np.random.default_rng(seed)
     runs: dict[str, list[Run]] = {}
     for path, volume in read_all_volumes(folder):
-        check_modality(volume.modality, volume.name)
-        check_volume(volume.voxels, volume.name)
-        planes = choose_planes(volume.voxels.shape, volume.spacing_mm, volume.directions)
-        slices = planes.view(volume.voxels)
+        slices, planes = checked_ct(volume).slices, volume.planes
         count = min(_MOST_RUNS_A_SCAN, -(-len(slices) // _RUN_SLICES))
         for start in np.linspace(0, max(0, len(slices) - _RUN_SLICES), count).astype(int):
             hu = slices[start : start + _RUN_SLICES]

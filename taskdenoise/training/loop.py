@@ -83,7 +83,7 @@ def train(task: Task, schedule: Schedule, output: Path, report: Report) -> None:
     for step in range(done + 1, schedule.steps + 1):
         share = min(1.0, step / _WARM_UP_STEPS, (1 - (step - 1) / schedule.steps) / _DECAY_SHARE)
         task.network.zero_grad()
-        task.loss(np.random.default_rng([schedule.seed, step])).backward()  # type: ignore[no-untyped-call]
+        task.loss(np.random.default_rng([schedule.seed, step])).backward()
         if not math.isfinite(nn.utils.clip_grad_norm_(task.network.parameters(), 1.0)):
             raise InputError(f"Training diverged at step {step}. Check the scans for extreme values.")
         for optimiser in optimisers:

@@ -43,12 +43,12 @@ def read_matlab(path: Path, hints: ArrayHints) -> list[Volume]:
 
 
 def read_bart(path: Path, hints: ArrayHints) -> list[Volume]:
-    lines = path.with_suffix(".hdr").read_text().splitlines()
-    sizes = [int(word) for word in lines[lines.index("# Dimensions") + 1].split()]
+    lines = path.with_suffix(".hdr").read_text("utf-8-sig").splitlines()
+    sizes = [int(word) for word in next(line for line in lines if line.strip()[:1].isdigit()).split()]
     sizes += [1] * (16 - len(sizes))
     if 8 * np.prod(sizes, dtype=float) != path.stat().st_size:
         raise InputError(f'"{path.name}" does not have the size that its .hdr file gives. Copy both again.')
-    array = np.moveaxis(np.memmap(path, np.complex64, "r", shape=tuple(sizes), order="F"), _BART_SLICES, 4)
+    array: Array = np.moveaxis(np.memmap(path, np.complex64, "r", shape=tuple(sizes), order="F"), _BART_SLICES, 4)
     x, y, partitions, coils, slices = array.shape[:5]
     if partitions > 1 and slices > 1:
         raise InputError(f'"{path.name}" holds several 3D slabs. Cut one out with `bart slice {_BART_SLICES}`.')
@@ -76,7 +76,7 @@ def from_array(array: Array, path: Path, axes: str | None, domain: str | None) -
             'In Slicer, use "Array axes" under Advanced.'
         )
     labels += [label for label in _AXES if label not in labels]
-    array = array.reshape(array.shape + (1,) * (5 - array.ndim)).transpose([labels.index(label) for label in _AXES])
+    array = np.expand_dims(array, tuple(range(array.ndim, 5))).transpose([labels.index(label) for label in _AXES])
     if array.shape[1] > 1 and not np.iscomplexobj(array):
         raise InputError(f"{name} holds real values, and coil data must be complex. Denoise their combination instead.")
     domain = domain or _domain(array[0, :, array.shape[2] // 2], name)

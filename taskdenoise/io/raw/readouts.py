@@ -85,7 +85,7 @@ def _cartesian(readouts: list[Readout], matrix: tuple[int, ...], name: str) -> A
         columns = slice(x, x + readout.samples.shape[1])
         kspace[:, z, y, columns] += readout.samples[:, ::-1] if readout.is_reversed else readout.samples
         visits[z, y, columns] += 1
-    check_fully_sampled(visits.any(2) if matrix[0] > 1 else visits[0] > 0, name)
+    check_fully_sampled((visits.max(2) if matrix[0] > 1 else visits[0]) > 0, name)
     return to_images(kspace / np.maximum(visits, 1), (1, 2, 3))
 
 
