@@ -47,7 +47,8 @@ class Case:
         return psnr(anisotropic_diffusion(centre(self.noisy, 320), *setting), self.reference)
 
     def ours(self, model):
-        return psnr(td.denoise_ct(self.noisy, self.spacing, model=model), self.reference)
+        seen = self.noisy if model == "fast" else centre(self.noisy, 344)  # all that the slow models' filters reach
+        return psnr(td.denoise_ct(seen, self.spacing, model=model, assume_hu=True), self.reference)
 
     def ours_slice_by_slice(self):
         return psnr(np.array([td.denoise_ct(hu) for hu in self.noisy]), self.reference)

@@ -7,8 +7,8 @@ from taskdenoise.blur import blur
 from taskdenoise.resampling import resize
 
 # In pixels of the half-size residual.
-_COARSE, _FINE, _POOLED, _SURROUNDINGS = 2.5, 0.75, 1.5, 10.0
-_EVEN_ODDS = 2.2  # the coarse energy, over that of its surroundings, at which half of the finer detail returns
+_COARSE, _FINE, _POOLED, _SURROUNDINGS = 3.0, 0.6, 1.5, 10.0
+_EVEN_ODDS = 3.0  # the coarse energy, over that of its surroundings, at which half of the finer detail returns
 
 
 def lost_signal(residual: Array) -> Floats:

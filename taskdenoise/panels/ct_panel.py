@@ -54,7 +54,7 @@ class CtPanel(DenoisePanel):
             soft = (hu - residual > _SOFT_TISSUE_HU[0]) & (hu - residual < _SOFT_TISSUE_HU[1])
             if soft.any():
                 self.ui.removedLabel.text = (
-                    f"{np.sqrt(np.mean(residual[soft] ** 2)):.1f} HU in this slice's soft tissue"
+                    f"{np.median(np.abs(residual[soft])) / 0.6745:.1f} HU in this slice's soft tissue"
                 )
 
     def _on_sample(self) -> None:

@@ -73,7 +73,7 @@ class EvaluationWidget:
 
     def stop(self, message: str = "") -> None:
         self._illustrating.stop()
-        self._illustrated = ()
+        self._illustrated, self._message = (), ""
         if self._computing.is_running:
             self._computing.stop()
             self._on_compute_end(message)
