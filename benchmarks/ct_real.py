@@ -11,7 +11,7 @@ import taskdenoise as td
 from benchmarks.common import FOLDER, print_table
 from taskdenoise.io.reading import read_all_volumes
 
-REGION = 16
+REGION = 12
 
 
 def uniform_regions(hu, count=3):

@@ -68,7 +68,7 @@ def draw_example(run: Run, size: int, rng: Generator) -> tuple[Floats, Floats, F
     noise *= rng.choice(np.array([-1, 1], np.float32), (3, 1, 1))
     noise = _standard_noise(noise, dose, rng) if standard else _varied_noise(noise, rng)
     # Under heavy added noise the scan's own cannot be told apart, and keeping it also keeps what cleaning lost.
-    kept = _TEXTURE_KEPT * (1 + standard * noise[0].var() / (own_noise[0].var() + 1))
+    kept = _TEXTURE_KEPT * (1 + noise[0].var() / (own_noise[0].var() + 1) if standard else 0.25)
     lesion = _faint_lesion(span, float((noise[0] + own_noise[0]).std()), rng)
     anatomy += lesion
     noisy = anatomy + own_noise + noise
@@ -125,6 +125,10 @@ def _frequencies(span: int) -> tuple[Array, Array]:
 
 
 def _vary_anatomy(anatomy: Array, own_noise: Array, rng: Generator) -> tuple[Array, Array]:
+    # What cleaning left in flat tissue would pass for anatomy once sharpened, and lung kernels' noise with it.
+    smooth = blur(anatomy, 1.3)
+    leftover = (anatomy - smooth) * np.exp(-blur((anatomy - smooth) ** 2, 1.5) / 12**2) * (smooth > -300)
+    anatomy, own_noise = anatomy - leftover, own_noise + leftover
     if rng.random() < 0.5:
         own_noise = own_noise * 0
     if rng.random() < 0.3:  # slices closer together
@@ -186,11 +190,15 @@ def _varied_noise(ramp_noise: Array, rng: Generator) -> Array:
         return ramp_noise * 0
     along_y, along_x = _frequencies(ramp_noise.shape[-1])
     kind = rng.random()
-    if kind < 0.25:
+    if kind < 0.2:
         noise = rng.standard_normal(ramp_noise.shape, np.float32)
-        if kind < 0.12:  # a reformat, whose noise is drawn out along one axis
+        if kind < 0.1:  # a reformat, whose noise is drawn out along one axis
             response = np.exp(-((along_y / _log_uniform(rng, 0.12, 1)) ** 2) - (along_x / rng.uniform(0.25, 1)) ** 2)
             noise = _filtered(noise, response)
+    elif kind < 0.5:  # a lung kernel
+        radial = np.hypot(along_y, along_x)
+        roll_off = np.exp(-((radial / rng.uniform(0.35, 0.7)) ** rng.uniform(3, 8)))
+        noise = _filtered(ramp_noise, roll_off * (1 + (radial / rng.uniform(0.15, 0.4)) ** 2))
     else:
         radial = np.hypot(along_y, along_x)
         roll_off = np.exp(-((radial / _log_uniform(rng, 0.17, 0.7)) ** rng.uniform(2, 6)))

@@ -50,7 +50,10 @@ class MriDenoiser:
 
             return self.runner(run)
 
-        change = tiled(apply, stacks, reach=_REACH, multiple=8) - stacks[:, 0]
+        # Turned, and shifted against its stride, the network makes other errors, which averaging reduces.
+        moved = np.pad(stacks, ((0, 0), (0, 0), (3, 0), (3, 0)), mode="symmetric").swapaxes(2, 3)
+        straight, turned = (tiled(apply, images, reach=_REACH, multiple=8) for images in (stacks, moved))
+        change = (straight + turned.swapaxes(1, 2)[:, 3:, 3:]) / 2 - stacks[:, 0]
         # CDLNet rebuilds the image, to about 1%. Beside edges far above the noise, that would be the larger error.
         contrast = blur(np.abs(stacks[:, 0] - _smooth(stacks[:, 0])), 3.0)
         change *= 1 / (1 + np.minimum(contrast / _HIGHEST_CONTRAST, 1e3) ** 4)

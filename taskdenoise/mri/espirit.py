@@ -76,9 +76,9 @@ def _kernel_correlation(calibration: Tensor) -> Tensor:
     tall = blocks.shape[0] > blocks.shape[1]
     powers, vectors = torch.linalg.eigh(blocks.mH @ blocks if tall else blocks @ blocks.mH)
     # At low field, noise alone passes the usual threshold and leaves no null space. Marchenko and Pastur
-    # give its largest power from its median, which most of these powers are.
+    # give its largest power from the median one; as these blocks overlap, it reaches about twice that.
     ratio = min(blocks.shape) / max(blocks.shape)
-    noise_edge = powers.median() * (1 + math.sqrt(ratio)) ** 2 / (1 - ratio / 3)
+    noise_edge = 2 * powers.median() * (1 + math.sqrt(ratio)) ** 2 / (1 - ratio / 3)
     kept = powers >= torch.maximum(_RELATIVE_THRESHOLD**2 * powers[-1], noise_edge).clamp(max=powers[-1])
     kernels = blocks @ vectors[:, kept] / powers[kept].sqrt() if tall else vectors[:, kept]
     lags = 2 * _KERNEL - 1
