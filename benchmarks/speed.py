@@ -21,9 +21,9 @@ from taskdenoise.resampling import resize
 
 
 def ct_rows():
-    hu, spacing = ct_scan(100)
+    hu, spacing = ct_scan(60)
     td.denoise_ct(hu[:2], spacing)
-    ours = seconds(lambda: td.denoise_ct(hu, spacing, sigma=1), 3) / len(hu)
+    ours = seconds(lambda: td.denoise_ct(hu, spacing, sigma=1), 2) / len(hu)
     network, image = build_network("redcnn", width=96), torch.from_numpy(hu[:1, None].astype(np.float32))
     with torch.inference_mode():
         redcnn = min(seconds(lambda: network(image.contiguous(memory_format=torch.channels_last))) for _ in range(2))
