@@ -13,7 +13,7 @@ from Testing.host import qt
 
 RECORDED = json.loads((pathlib.Path(qt.__file__).parent / "pythonqt_behaviour.json").read_text())
 # Where the stand-in raises although PythonQt answers, so that shipped code cannot come to rely on it.
-STRICTER = ('"W"', "3.7", "pathlib", "(None)", "clikced", "Changed(QString)", "QProcess", "QSettings")
+STRICTER = ("1.5", '"W"', "3.7", "pathlib", "(None)", "clikced", "Changed(QString)", "QProcess", "QSettings")
 
 
 def answer(snippet):
