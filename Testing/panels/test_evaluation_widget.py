@@ -56,9 +56,10 @@ def test_two_lesions_from_placing_to_a_reopened_scene(user, host, tmp_path):
     with (tmp_path / "a.csv").open() as file:
         exported = [float(row["d_prime"]) for row in csv.DictReader(file)]
     from_console = panel.logic.evaluate(panel.controls["Input"], points, realisations=24)
-    np.testing.assert_allclose(arrayFromTableColumn(from_console, "d_prime"), exported, rtol=1e-5)
+    latest = arrayFromTableColumn(from_console, "d_prime").tolist()
+    np.testing.assert_allclose(latest, exported, rtol=1e-5)  # the two processes may round differently
 
-    ui.realisationsBox.value = 2000
+    ui.realisationsBox.value = 2000  # also makes the widget pick up the console's table
     user.click(ui.computeButton)
     user.wait_until(lambda: not widget.evaluation.is_complete)
     assert not find_table(panel.controls["Input"]).GetSaveWithScene() and not ui.csvButton.enabled
@@ -69,7 +70,7 @@ def test_two_lesions_from_placing_to_a_reopened_scene(user, host, tmp_path):
     slicer.mrmlScene.Clear()
     assert widget.evaluation is None
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "a.mrb"), True)
-    assert [row.d_prime for row in widget.evaluation.rows] == exported and ui.kindBox.currentText == "Calcification"
+    assert [row.d_prime for row in widget.evaluation.rows] == latest and ui.kindBox.currentText == "Calcification"
     assert find_table(panel.controls["Input"]).GetNumberOfRows() == len(exported)
     np.testing.assert_array_equal(arrayFromVolume(panel.controls["Input"]), hu)
     user.screenshot(PICTURES / "evaluation_reopened.png")
