@@ -11,7 +11,7 @@ from taskdenoise.arrays import Array
 from taskdenoise.devices import DeviceChoice, choose_device, gpu_failure, on_cpu
 from taskdenoise.errors import InputError
 from taskdenoise.parallel import keep_freed_memory
-from taskdenoise.tensors import load_state, to_array
+from taskdenoise.tensors import load_state, to_array, to_tensor
 from taskdenoise.weight_files import Weights
 
 
@@ -31,13 +31,15 @@ class Runner:
         keep_freed_memory()
 
     @torch.no_grad()
-    def __call__(self, run: Callable[[nn.Module], Tensor]) -> Array:
+    def __call__(self, run: Callable[..., Tensor], *arrays: Array) -> Array:
+        """Call `run` with the network, and then the arrays as tensors on its device."""
+        tensors = [to_tensor(array) for array in arrays]
         if self.choice.device.type != "cpu":
             try:
                 if self._gpu_network is None:
                     self._gpu_network = copy.deepcopy(self._cpu_network).to(self.choice.device)
-                return to_array(run(self._gpu_network))
+                return to_array(run(self._gpu_network, *(tensor.to(self.choice.device) for tensor in tensors)))
             except RuntimeError as error:
                 self.choice = on_cpu(gpu_failure(error))
                 logging.getLogger(__name__).warning("Going on with the %s", self.choice)
-        return to_array(run(self._cpu_network))
+        return to_array(run(self._cpu_network, *tensors))

@@ -102,9 +102,9 @@ def test_the_two_halves_of_coil2coil_have_unit_and_independent_noise(rng):
 
 def test_cdlnet_thresholds_follow_the_noise_map_and_shrinkage_keeps_the_phase():
     torch.manual_seed(0)
-    network, image = CdlNet(cosine_filters(4), 3, is_complex=True), torch.randn(1, 2, 32, 32)
-    sigma = torch.where(torch.arange(16) < 8, 0.0, 5.0).expand(1, 1, 16, 16)
-    result, turned = network(image, sigma), network(torch.stack([-image[:, 1], image[:, 0]], 1), sigma)
+    network, image = CdlNet(cosine_filters(4), 3, is_complex=True, context=8), torch.randn(1, 2, 32, 32)
+    sigma = torch.where(torch.arange(32) < 16, 0.0, 5.0).expand(1, 1, 32, 32)
+    result, turned = (network(x, sigma, sigma) for x in (image, torch.stack([-image[:, 1], image[:, 0]], 1)))
     assert result[..., 24:].abs().mean() < 0.1 * result[..., :8].abs().mean()
     torch.testing.assert_close(turned, torch.stack([-result[:, 1], result[:, 0]], 1))
 

@@ -29,6 +29,8 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         options.device,
         click.option("--threads", type=_COUNT, help="CPU threads. One is fastest on a busy machine."),
+        click.option("--workers", type=click.IntRange(min=0), default=0, help="Processes that make examples."),
+        click.option("--reuse", type=click.IntRange(1, 8), default=1, help="Uses of each batch; 8 keeps a GPU busy."),
         click.option("--start-from", type=PATH, help='Weights to go on from, or "shipped".'),
         click.option("--seed", type=click.IntRange(min=0), default=0, help="Fixes the split, the noise and the start."),
         click.option("--rate", type=click.FloatRange(0, 1, min_open=True), default=0.005, help="Peak learning rate."),
@@ -50,6 +52,8 @@ class _Run:
     rate: float
     seed: int
     start_from: Path | None
+    reuse: int
+    workers: int
     threads: int | None
     device: str
 
@@ -92,7 +96,8 @@ class _Run:
                     shown = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
                     print(f"Step {step} of {self.steps}: validation {shown}", flush=True)
 
-            loop.train(task, loop.Schedule(self.steps, self.seed, self.rate, other_rate), self.out, report)
+            schedule = loop.Schedule(self.steps, self.seed, self.rate, other_rate, self.reuse)
+            loop.train(task, schedule, self.out, report, self.workers)
         click.echo(f"Wrote {self.out}")
 
 
@@ -105,7 +110,7 @@ def train_ct(data: Path, model: str, **settings: Any) -> None:
     from taskdenoise.training.ct import CtTask, load_runs
 
     with progress_bar("Preparing scans") as (bar, line):
-        runs = load_runs(data, run.seed, lambda: bar.advance(line))
+        runs = load_runs(data, run.seed, lambda: bar.advance(line), run.workers)
     run.train(CtTask(model, runs, **run.task_options), run.rate / 4)
 
 
@@ -125,7 +130,9 @@ def train_mri(data: Path, loss: str, simulate: int | None, lungs: Path | None, *
 
     with progress_bar("Preparing scans") as (bar, line):
         if simulate:
-            scans = prepare_simulated([data, *filter(None, [lungs])], simulate, run.seed, lambda: bar.advance(line))
+            scans = prepare_simulated(
+                [data, *filter(None, [lungs])], simulate, run.seed, lambda: bar.advance(line), run.workers
+            )
         else:
             scans = prepare_folder(data, lambda: bar.advance(line))
     split = split_by_patient(scans, run.seed, lambda scan: scan.digest)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from taskdenoise.arrays import Array, Floats, Progress
 from taskdenoise.ct.contrast import lost_signal
 from taskdenoise.ct.hounsfield import check_finite, check_volume
-from taskdenoise.ct.networks import build_network, run_network
+from taskdenoise.ct.networks import apply_network, build_network, network_input
 from taskdenoise.ct.padding import AIR_HU, find_padding
 from taskdenoise.ct.settings import CtSettings
 from taskdenoise.parallel import for_each_slice
@@ -33,7 +33,8 @@ class CtDenoiser:
         """Take [n, 3, y, x] HU without padding (a slice, then two neighbours) and return [n, y, x]."""
 
         def apply(piece: Array) -> Array:
-            return self.runner(lambda network: run_network(network, piece, [sigma] * len(piece)))
+            sigmas = np.full(len(piece), sigma, np.float32)
+            return self.runner(apply_network, network_input(self.model, piece, sigmas.tolist()), sigmas)
 
         output = tiled(apply, stacks, reach=_REACH, multiple=8)
         if self.model == "fast":

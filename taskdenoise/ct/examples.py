@@ -47,8 +47,8 @@ def prepare_run(hu: Array, pixel_mm: float, rng: Generator) -> Run:
     return Run(clean, (hu - clean).astype(np.float16), padding.max(0), np.array(draws, np.float16), body, digest)
 
 
-def draw_example(run: Run, size: int, rng: Generator) -> tuple[Floats, Floats, Floats]:
-    """Return noisy [3, size, size] HU (a slice, then two neighbours), the target, and the faint lesion in it."""
+def draw_example(run: Run, size: int, rng: Generator, *, with_lesion: bool) -> Floats:
+    """Return [8, size, size] HU: a noisy slice and two neighbours, the same without the lesion, target and lesion."""
     span = size + 2 * _RIM
     standard = rng.random() < 0.45  # the two doses of the docs, on anatomy as it was scanned
     zoom = 1.0 if standard or rng.random() < 0.5 else _log_uniform(rng, 0.6, 1.7)
@@ -69,16 +69,16 @@ def draw_example(run: Run, size: int, rng: Generator) -> tuple[Floats, Floats, F
     noise = _standard_noise(noise, dose, rng) if standard else _varied_noise(noise, rng)
     # Under heavy added noise the scan's own cannot be told apart, and keeping it also keeps what cleaning lost.
     kept = _TEXTURE_KEPT * (1 + noise[0].var() / (own_noise[0].var() + 1) if standard else 0.25)
-    lesion = _faint_lesion(span, float((noise[0] + own_noise[0]).std()), rng)
-    anatomy += lesion
-    noisy = anatomy + own_noise + noise
-    target = anatomy[0] + min(kept, 1) * own_noise[0]
+    lesion = _faint_lesion(span, float((noise[0] + own_noise[0]).std()), rng) * with_lesion
+    absent = anatomy + own_noise + noise
+    noisy = np.stack([absent + lesion, absent], 1)
+    target = anatomy[0] + lesion[0] + min(kept, 1) * own_noise[0]
     if zoom == 1:
         padding = _crop(run.padding, centre, span)
-        noisy[:, padding] = target[padding] = AIR_HU
-        lesion[:, padding] = 0
+        noisy[..., padding] = target[padding] = AIR_HU
     if not standard and rng.random() < 0.3:
         noisy, target = np.maximum(noisy, -1024), np.maximum(target, -1024)
+    seen = noisy[0, 0] - noisy[0, 1]
     oddity = rng.random()
     if single:
         noisy[1:] = noisy[0]
@@ -86,10 +86,9 @@ def draw_example(run: Run, size: int, rng: Generator) -> tuple[Floats, Floats, F
         noisy[2] = noisy[1]
     elif oddity < 0.05:  # a neighbour that shows something else
         other = rng.integers(1, 3)
-        noisy[other] = noisy[other, ::-1, ::-1] if oddity < 0.04 else AIR_HU
-    both = np.concatenate([noisy, target[None], lesion[:1]], dtype=np.float32)[:, _RIM:-_RIM, _RIM:-_RIM]
-    both = np.rot90(both[..., :: rng.choice([-1, 1])], int(rng.integers(4)), (1, 2))
-    return both[:3], both[3], both[4]
+        noisy[other] = noisy[other, :, ::-1, ::-1] if oddity < 0.04 else AIR_HU
+    images = np.concatenate([noisy[:, 0], noisy[:, 1], [target, seen]], dtype=np.float32)[:, _RIM:-_RIM, _RIM:-_RIM]
+    return np.rot90(images[..., :: rng.choice([-1, 1])], int(rng.integers(4)), (1, 2))
 
 
 def _log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -166,14 +165,17 @@ def _structures(span: int, rng: Generator) -> Floats:
 
 
 def _faint_lesion(span: int, noise_hu: float, rng: Generator) -> Floats:
-    """Half of the time, a broad lesion that is fainter than the noise and yet large enough to detect."""
-    if rng.random() < 0.5:
-        return np.zeros((3, span, span), np.float32)
-    radius = _log_uniform(rng, 4, 14)
-    y, x = np.arange(span) - rng.uniform(radius + _RIM, span - radius - _RIM, (2, 1))
+    """A broad lesion that is fainter than the noise and yet large enough to detect, or else a speck."""
+    is_speck = rng.random() < 0.25
+    radius = _log_uniform(rng, 0.8, 1.6) if is_speck else _log_uniform(rng, 4, 14)
+    y, x = np.arange(span) - rng.uniform(radius + 2 * _RIM, span - radius - 2 * _RIM, (2, 1))
     stretch = _log_uniform(rng, 0.8, 1.25)
-    shape = np.clip((radius - np.hypot(y[:, None] * stretch, x / stretch)) / _log_uniform(rng, 0.5, 5) + 0.5, 0, 1)
-    contrast = rng.choice([-1, 1]) * noise_hu * rng.uniform(0.45, 1.1) * (7 / radius) ** 0.7
+    distance = np.hypot(y[:, None] * stretch, x / stretch)
+    if is_speck:
+        shape, contrast = np.exp(-0.5 * np.minimum(distance / radius, 8) ** 2), noise_hu * rng.uniform(8, 18) / radius
+    else:
+        shape = np.clip((radius - distance) / _log_uniform(rng, 0.5, 5) + 0.5, 0, 1)
+        contrast = rng.choice([-1, 1]) * noise_hu * rng.uniform(0.5, 1.2) * (7 / radius) ** 0.7
     presence = np.array([1, *(rng.random(2) < rng.choice([0, 0.5, 1], p=[0.45, 0.2, 0.35]))])
     return np.asarray(presence[:, None, None] * contrast * shape, np.float32)
 

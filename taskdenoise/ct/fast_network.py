@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from taskdenoise.blocks import Block
+
 _QUIETEST_HU = 0.05
 
 
@@ -32,34 +34,20 @@ class ContrastFeatures(nn.Conv2d):
         return F.conv2d(padded, weight, stride=2)
 
 
-class Block(nn.Module):
-    """Looks round each pixel, then fades its features and adds to them. The fading is what shrinkage needs."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.look = nn.Conv2d(width, width, 3, padding=1)
-        self.add = nn.Conv2d(width, width, 1, bias=False)
-        self.keep = nn.Conv2d(width, width, 1)
-        nn.init.constant_(self.get_parameter("keep.bias"), 2.0)
-
-    def forward(self, features: Tensor) -> Tensor:
-        seen = self.look(features).relu_()
-        added: Tensor = self.add(seen)
-        return added.addcmul_(features, self.keep(seen).sigmoid_())
-
-
 class FastNetwork(nn.Module):
     """Takes [n, 3, y, x] HU (a slice, then two neighbours) and returns the slice, denoised, as [n, 1, y, x].
 
     It works in units of the local noise, so one small network serves every dose.
     """
 
-    def __init__(self, widths: Sequence[int] = (24, 48, 64), depths: Sequence[int] = (1, 2, 4)) -> None:
+    def __init__(
+        self, widths: Sequence[int] = (24, 48, 64), depths: Sequence[int] = (1, 2, 4), encode_fine: bool = True
+    ) -> None:
         super().__init__()
         fine, middle, coarse = widths
         self.look = nn.ModuleList(ContrastFeatures(width) for width in widths)
         self.context = nn.Conv2d(2, coarse, 1)
-        self.encode_fine = Block(fine)
+        self.encode_fine = Block(fine) if encode_fine else nn.Identity()
         self.down_to_middle = nn.Conv2d(fine, middle, 2, stride=2)
         self.encode_middle = Block(middle)
         self.down_to_coarse = nn.Conv2d(middle, coarse, 2, stride=2)

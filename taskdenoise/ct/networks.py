@@ -11,7 +11,6 @@ from taskdenoise.arrays import Floats
 from taskdenoise.blur import blur
 from taskdenoise.ct.fast_network import FastNetwork
 from taskdenoise.ct.paper_networks import RedCnn, SigmaCnn
-from taskdenoise.tensors import to_tensor
 
 _CLASSES = {"fast": FastNetwork, "scnn": SigmaCnn, "redcnn": RedCnn}
 
@@ -21,13 +20,14 @@ def build_network(model: str, **options: Any) -> nn.Module:
     return network
 
 
-def run_network(network: nn.Module, stacks: Floats, sigmas: Sequence[float]) -> Tensor:
-    """Take [n, 3, y, x] HU (a slice, then two neighbours) and return [n, y, x]. Only `scnn` reads the sigmas."""
-    device = next(network.parameters()).device
-    output: Tensor
-    if isinstance(network, SigmaCnn):
-        pairs = np.array([[hu, blur(hu, sigma)] for hu, sigma in zip(stacks[:, 0], sigmas, strict=True)])
-        output = network(to_tensor(pairs).to(device), torch.tensor(sigmas, dtype=torch.float32, device=device))
-    else:
-        output = network(to_tensor(stacks[:, :1] if isinstance(network, RedCnn) else stacks).to(device))
+def network_input(model: str, stacks: Floats, sigmas: Sequence[float]) -> Floats:
+    """Return what the model reads of [n, 3, y, x] HU: a slice, then two neighbours."""
+    if model == "scnn":
+        return np.array([[hu, blur(hu, sigma)] for hu, sigma in zip(stacks[:, 0], sigmas, strict=True)])
+    return stacks if model == "fast" else stacks[:, :1]
+
+
+def apply_network(network: nn.Module, inputs: Tensor, sigmas: Tensor) -> Tensor:
+    """Return [n, y, x]. Only `scnn` reads the sigmas."""
+    output: Tensor = network(inputs, sigmas) if isinstance(network, SigmaCnn) else network(inputs)
     return output[:, 0]

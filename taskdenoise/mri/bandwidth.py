@@ -35,9 +35,12 @@ def acquired_shape(slices: Array) -> tuple[int, int]:
     shares = [_share_below_cliff(power, least_drop), _share_below_cliff(power.T, least_drop)]
     if len(patches := patches_with_data(slices, _PATCH, _MOST_PATCHES)) >= 4:
         quiet = _quiet_spectrum(patches)
-        for axis, shoulder in enumerate([_share_below_shoulder(quiet), _share_below_shoulder(quiet.T)]):
-            if shoulder < 0.85 * shares[axis]:
-                shares[axis] = shoulder
+        brightness = np.abs(patches).mean((1, 2))
+        tissue = _quiet_spectrum(patches[brightness >= 0.5 * np.quantile(brightness, 0.9)])
+        for axis, (in_quiet, in_tissue) in enumerate([(quiet, tissue), (quiet.T, tissue.T)]):
+            shoulder = _share_below_shoulder(in_quiet)
+            found = [shoulder, shares[axis]] if shoulder < 0.85 * shares[axis] else [shares[axis]]
+            shares[axis] = next((share for share in found if _is_empty_beyond(share, in_quiet, in_tissue)), 1.0)
     return round(height * shares[0]), round(width * shares[1])
 
 
@@ -88,6 +91,15 @@ def _share_below_shoulder(power: Array) -> float:
     if edge < 6 or profile[2] > 1.8 * profile[edge // 2 + 1] or profile[-2:].mean() > plateau / 10:
         return 1.0
     return float(edge - 1 + (profile[edge - 1] - plateau / 3) / (profile[edge - 1] - profile[edge])) / (_PATCH // 2)
+
+
+def _is_empty_beyond(share: float, quiet: Array, tissue: Array) -> bool:
+    """Anatomy can mimic a cliff or a shoulder, but has noise beyond it. A magnitude's air is never empty there."""
+    if share > 0.72:
+        return True
+    profiles = np.array([_profile(quiet), _profile(tissue)])
+    far, inside = profiles[:, -4:].mean(1), profiles[:, max(2, round(0.3 * share * _PATCH))]
+    return bool((far < inside * share**3 / 5).any())
 
 
 def without_phase_ramp(image: Array) -> tuple[Array, Array]:

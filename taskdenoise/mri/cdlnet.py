@@ -11,17 +11,37 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from taskdenoise.blocks import Block, Pointwise
+
 _SMALLEST_ENERGY = 1e-6
+_LAYERS_A_CONTEXT = 3
+
+
+class Context(nn.Module):
+    """Scales each filter's threshold by the activity and brightness round it, so that faint texture can stay."""
+
+    def __init__(self, filters: int, width: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            Pointwise(filters + 1, width), Block(width), Block(width), Pointwise(width, filters)
+        )
+        nn.init.zeros_(self.layers.get_parameter("3.weight"))
+
+    def forward(self, energy: Tensor, brightness: Tensor) -> Tensor:
+        """Take both at half the code's size, and return factors at its size."""
+        seen = torch.cat([energy.log1p(), brightness], 1).contiguous(memory_format=torch.channels_last)
+        return F.interpolate(4 * torch.sigmoid(self.layers(seen) - 1), scale_factor=2, mode="bilinear")
 
 
 class CdlNet(nn.Module):
     """From z = 0, repeats z <- shrink(z - A_k H^H (H B_k z - y), tau0_k + sigma tau1_k), and returns D z.
 
     Each coefficient is shrunk by the energy of a learned group of filters, which starts as that filter alone.
-    `modes` is the number of threshold sets, one for each kind of measurement H.
+    `modes` is the number of threshold sets, one for each kind of measurement H. `context` is the width of
+    the networks that scale the thresholds, anew every few layers.
     """
 
-    def __init__(self, bank: Tensor, layers: int, *, is_complex: bool, modes: int = 1) -> None:
+    def __init__(self, bank: Tensor, layers: int, *, is_complex: bool, modes: int = 1, context: int = 0) -> None:
         """Every layer starts from `bank`: real [filter, channel, 6, 6] filters, scaled here to unit spectral norm."""
         super().__init__()
         self.is_complex = is_complex
@@ -35,17 +55,32 @@ class CdlNet(nn.Module):
         self.tau0 = nn.Parameter(torch.full((layers, modes, filters), 0.1))
         self.tau1 = nn.Parameter(torch.full((layers, modes, filters), 0.4))
         self.groups = nn.Parameter(torch.eye(filters).repeat(layers, 1, 1))
+        starts = range(0, layers, _LAYERS_A_CONTEXT) if context else ()
+        self.contexts = nn.ModuleDict({str(k): Context(filters, context) for k in starts})
 
     def forward(
-        self, adjoint_y: Tensor, sigma: Tensor, normal: Callable[[Tensor], Tensor] | None = None, mode: int = 0
+        self,
+        adjoint_y: Tensor,
+        sigma: Tensor,
+        brightness: Tensor,
+        normal: Callable[[Tensor], Tensor] | None = None,
+        mode: int = 0,
     ) -> Tensor:
-        """Take H^H y as [n, channel, y, x], an [n, 1, y / 2, x / 2] noise map, and H^H H on folded images."""
+        """Take H^H y as [n, channel, y, x], [n, 1, y, x] maps of noise and signal, and H^H H on folded images."""
         folded = F.pixel_unshuffle(adjoint_y, 2).contiguous(memory_format=torch.channels_last)
-        code = self._shrink(self._analyse(folded, 0), sigma, 0, mode)
-        for k in range(1, len(self.analysis)):
-            estimate = self._synthesise(code, k - 1)
-            misfit = folded - (normal(estimate) if normal else estimate)
-            code = self._shrink(self._analyse(misfit, k).add_(code), sigma, k, mode)
+        sigma, brightness = F.avg_pool2d(sigma, 2), F.avg_pool2d(brightness, 4).asinh()
+        code, factors = self._analyse(folded, 0), None
+        for k in range(len(self.analysis)):
+            if k:
+                estimate = self._synthesise(code, k - 1)
+                code = self._analyse(folded - (normal(estimate) if normal else estimate), k).add_(code)
+            power = code.square()
+            if self.is_complex:
+                power = torch.add(*power.chunk(2, 1))
+            if str(k) in self.contexts:
+                factors = self.contexts[str(k)](F.avg_pool2d(power, 2), brightness).permute(0, 2, 3, 1)
+            threshold = torch.addcmul(self.tau0[k, mode], sigma[:, 0, ..., None], self.tau1[k, mode])
+            code = self._shrink(code, power, threshold if factors is None else threshold.mul_(factors), k)
         return F.pixel_shuffle(self._synthesise(code, len(self.synthesis) - 1), 2)
 
     @torch.no_grad()
@@ -68,16 +103,17 @@ class CdlNet(nn.Module):
     def _synthesise(self, code: Tensor, k: int) -> Tensor:
         return F.conv2d(code, self._as_real(self.synthesis[k]).transpose(0, 1).flip(2, 3), padding=1)
 
-    def _shrink(self, code: Tensor, sigma: Tensor, k: int, mode: int) -> Tensor:
+    def _shrink(self, code: Tensor, power: Tensor, threshold: Tensor, k: int) -> Tensor:
         """Scale towards zero, which keeps the phase."""
-        parts = 2 if self.is_complex else 1
-        groups = self.groups[k].repeat(parts, parts)
-        energy = F.linear(code.permute(0, 2, 3, 1).square(), groups, groups.new_full((len(groups),), _SMALLEST_ENERGY))
-        threshold = torch.addcmul(
-            self.tau0[k, mode].repeat(parts), sigma[:, 0, ..., None], self.tau1[k, mode].repeat(parts)
-        )
+        groups = self.groups[k]
+        energy = F.linear(power.permute(0, 2, 3, 1), groups, groups.new_full((len(groups),), _SMALLEST_ENERGY))
         gain = torch.addcmul(energy.new_ones(()), threshold, energy.rsqrt_(), value=-1).relu_()
-        return code * gain.permute(0, 3, 1, 2)
+        return code * (gain.repeat(1, 1, 1, 2) if self.is_complex else gain).permute(0, 3, 1, 2)
+
+
+def widened(bank: Tensor, count: int) -> Tensor:
+    """Return `count` filters: the bank, then weak random mixtures of it."""
+    return torch.cat([bank, 0.5 * torch.tensordot(F.normalize(torch.randn(count - len(bank), len(bank))), bank, 1)])
 
 
 def cosine_filters(size: int) -> Tensor:

@@ -90,10 +90,10 @@ def draw_pair(scan: PreparedScan, window: tuple[Array, Array, Array], rng: Gener
     if add_noise:
         ramp = np.linspace(-1, 1, len(sigma), dtype=np.float32)
         slopes = rng.uniform(-0.2, 0.2, 2).astype(np.float32) * (rng.random() < 0.3)
-        added = np.exp(slopes[0] * ramp + slopes[1] * ramp[:, None]) * float(10 ** rng.random())
+        added = np.exp(slopes[0] * ramp + slopes[1] * ramp[:, None]) * float(10 ** rng.uniform(0, 1.15))
         inputs = inputs + added * complex_noise(inputs.shape, rng)
         sigma = np.sqrt(1 + added**2)
-        unit = float(sigma.mean() * rng.uniform(0.9, 1.1))
+        unit = float(sigma.mean() * rng.uniform(0.92, 1.14))
     # Both sides estimate sqrt(a b) x, so nothing is divided by a weak coil's sensitivity.
     target = products[in_a, 0].sum(0) / root_a * root_b[0] / unit
     return Pair(inputs / unit, sigma / unit, root_a, target, direction)

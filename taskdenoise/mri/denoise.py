@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor, nn
+from torch import Tensor
 
 from taskdenoise.arrays import Array, Progress
 from taskdenoise.blur import blur
@@ -41,14 +41,7 @@ class MriDenoiser:
         """
 
         def apply(piece: Array) -> Array:
-            def run(network: nn.Module) -> Tensor:
-                assert isinstance(network, SnacNetwork)
-                image, neighbours = network_inputs(piece, next(network.parameters()).device)
-                if np.iscomplexobj(piece):
-                    return torch.complex(*network(image, neighbours, torch.ones_like(image[:, :1]))[0].unbind(1))
-                return network.denoise_magnitude(image, neighbours)[:, 0]
-
-            return self.runner(run)
+            return self.runner(_run, *network_inputs(piece))
 
         # Turned, and shifted against its stride, the network makes other errors, which averaging reduces.
         moved = np.pad(stacks, ((0, 0), (0, 0), (3, 0), (3, 0)), mode="symmetric").swapaxes(2, 3)
@@ -88,6 +81,12 @@ class MriDenoiser:
 
         for_each_slice(work, len(result), progress)
         return result
+
+
+def _run(network: SnacNetwork, image: Tensor, neighbours: Tensor | None = None) -> Tensor:
+    if image.shape[1] == 1:
+        return network.denoise_magnitude(image, neighbours)[:, 0]
+    return torch.complex(*network(image, neighbours, torch.ones_like(image[:, :1]))[0].unbind(1))
 
 
 def _smooth(images: Array) -> Array:

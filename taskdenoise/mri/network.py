@@ -11,9 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from taskdenoise.arrays import Array
-from taskdenoise.mri.cdlnet import CdlNet, cosine_filters
+from taskdenoise.mri.cdlnet import CdlNet, cosine_filters, widened
 from taskdenoise.mri.rician import stabilise
-from taskdenoise.tensors import to_tensor
 
 _MEAN_CELL = 4
 _NEIGHBOUR_FILTERS = 12
@@ -28,16 +27,28 @@ def local_mean(images: Tensor) -> Tensor:
 
 
 class SnacNetwork(nn.Module):
-    def __init__(self, phase_layers: int = 3, coarse_layers: int = 4, fine_layers: int = 6) -> None:
+    def __init__(
+        self,
+        phase_layers: int = 3,
+        coarse_layers: int = 4,
+        fine_layers: int = 6,
+        *,
+        phase_filters: int = 16,
+        filters: int = 48,
+        context: int = 0,
+    ) -> None:
         super().__init__()
         atoms = cosine_filters(6)
         own = atoms * torch.tensor([1.0, 0, 0])[:, None, None]
         shared = atoms[:_NEIGHBOUR_FILTERS] * torch.tensor([0, 0.5**0.5, 0.5**0.5])[:, None, None]
-        self.phase = CdlNet(cosine_filters(4), phase_layers, is_complex=True)
+        bank = widened(torch.cat([own, shared]), filters)
+        self.phase = CdlNet(
+            widened(cosine_filters(4), phase_filters), phase_layers, is_complex=True, context=context // 2
+        )
         self.faintest = nn.Parameter(torch.zeros(()))
         self.bias = nn.Sequential(nn.Linear(2, 12), nn.ReLU(), nn.Linear(12, 1))
-        self.coarse = CdlNet(torch.cat([own, shared]), coarse_layers, is_complex=False, modes=4)
-        self.fine = CdlNet(torch.cat([own, shared]), fine_layers, is_complex=False, modes=4)
+        self.coarse = CdlNet(bank, coarse_layers, is_complex=False, modes=4, context=context)
+        self.fine = CdlNet(bank, fine_layers, is_complex=False, modes=4, context=context)
 
     def forward(self, image: Tensor, neighbours: Tensor | None, sigma: Tensor) -> tuple[Tensor, Tensor]:
         """Return the result and the first stage's, for an [n, 2, y, x] image of real and imaginary parts.
@@ -45,7 +56,7 @@ class SnacNetwork(nn.Module):
         `neighbours` holds two stabilised magnitudes, and `sigma` is an [n, 1, y, x] noise map.
         """
         mean = local_mean(image)
-        first = mean + self.phase(image - mean, F.avg_pool2d(sigma, 2))
+        first = mean + self.phase(image - mean, sigma, image.norm(dim=1, keepdim=True))
         direction = F.normalize(first.detach(), dim=1)
         along = (image * direction).sum(1, keepdim=True)
         # Where there is little signal the phase follows the noise, and the second stage would keep a floor.
@@ -67,20 +78,20 @@ class SnacNetwork(nn.Module):
         stack = F.pad(image, (0, 0, 0, 0, 0, 2)) if neighbours is None else torch.cat([image, neighbours], 1)
         measured = (torch.arange(12, device=image.device) < 4)[:, None, None]
         normal = (lambda folded: folded * measured) if neighbours is None else None
-        mode, sigma = mode + (neighbours is None), F.avg_pool2d(sigma, 2)
+        mode += neighbours is None
         half = 2 * F.avg_pool2d(stack, 2)  # doubled, to keep the noise at one
         mean = local_mean(half)
-        half = mean + self.coarse(half - mean, F.avg_pool2d(sigma, 2), normal, mode)
+        half = mean + self.coarse(half - mean, F.avg_pool2d(sigma, 2), half[:, :1], normal, mode)
         mean = F.interpolate(half / 2, scale_factor=2, mode="bilinear")
         if neighbours is None:
             mean = mean * measured[::4]
-        detail: Tensor = self.fine(stack - mean, sigma, normal, mode)
+        detail: Tensor = self.fine(stack - mean, sigma, mean[:, :1], normal, mode)
         return mean[:, :1] + detail[:, :1]
 
 
-def network_inputs(stacks: Array, device: torch.device) -> tuple[Tensor, Tensor | None]:
-    """Split [n, 1 or 3, y, x] (a slice, then any neighbours) into the network's image and neighbours."""
+def network_inputs(stacks: Array) -> list[Array]:
+    """Split [n, 1 or 3, y, x] (a slice, then any neighbours) into the network's image and any neighbours."""
     image, others = stacks[:, :1], stacks[:, 1:]
     if np.iscomplexobj(stacks):
         image, others = np.concatenate([image.real, image.imag], 1), stabilise(np.abs(others))
-    return to_tensor(image).to(device), to_tensor(others).to(device) if others.size else None
+    return [image, others] if others.size else [image]

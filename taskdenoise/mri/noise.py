@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from taskdenoise.arrays import Array
+from taskdenoise.arrays import Array, Mask
 from taskdenoise.mri.bandwidth import acquired_shape, patches_with_data
 from taskdenoise.mri.rician import noise_of_magnitude
 from taskdenoise.resampling import resize
@@ -18,6 +18,7 @@ from taskdenoise.resampling import resize
 _BLOCK = 8
 _RADIUS = np.hypot(*np.mgrid[:_BLOCK, :_BLOCK]) / _BLOCK
 _RING, _INNER = (_RADIUS > 0.42) & (_RADIUS < 0.82), (_RADIUS > 0) & (_RADIUS <= 0.42)
+_RIM, _CORNER = (_RADIUS >= 0.82) & (_RADIUS < 0.97), _RADIUS >= 0.97
 _MAD_OF_UNIT_NORMAL = 0.6745
 _MOST_BLOCKS = 12_000
 _FEWEST_BLOCKS = 40
@@ -52,20 +53,29 @@ def estimate_noise(slices: Array) -> Noise:
     brightness = np.abs(blocks).mean((1, 2))
     spectra = fft.dctn(blocks, axes=(1, 2), norm="ortho")
     tissue = brightness >= min(0.35 * np.quantile(brightness, 0.98), np.sort(brightness)[-_FEWEST_BLOCKS:][0])
-    level = _level(spectra[tissue], brightness[tissue], share=0.25)
+    level, has_air = _level(spectra[tissue], brightness[tissue], share=0.25), False
     if np.count_nonzero(~tissue) >= _FEWEST_BLOCKS:
         # Texture raises the reading in tissue. The dark parts have none, but scanners may have filtered them.
-        rayleigh = _rayleigh_level(slices)
-        dark = rayleigh or _level(spectra[~tissue], brightness[~tissue], share=0.5)
+        rayleigh, dim = _rayleigh_level(slices), (spectra[~tissue], brightness[~tissue])
+        dark = rayleigh or _level(*dim, share=0.5)
         if dark > (0.1 if rayleigh or np.iscomplexobj(slices) else 0.45) * level:
-            level = min(level, 1.05 * dark)
+            has_air = rayleigh < 1.2 * level if rayleigh else _level(*dim, share=0.5, band=_INNER) < 1.1 * dark
+            level = min(level, 1.02 * dark)
+    if level and not has_air and acquired == slices.shape[1:]:
+        level = min(level, _floor(spectra[tissue], brightness[tissue]))
     snr = float(brightness[tissue].mean()) / level if level else np.inf
     return Noise(level, acquired, snr, _neighbour_step(native))
 
 
-def _level(spectra: Array, brightness: Array, share: float) -> float:
-    flat = _flattest(spectra, share)
-    details = spectra[flat][:, _RING]
+def _floor(spectra: Array, brightness: Array) -> float:
+    """Texture fades towards the corners of k-space. Where the spectrum has levelled out there, noise is left."""
+    rim, corner = (_level(spectra, brightness, 0.12, band, judged_by=_INNER | _RING) for band in (_RIM, _CORNER))
+    return rim * max(1, rim / corner) ** 0.5 if rim < 1.2 * corner else np.inf
+
+
+def _level(spectra: Array, brightness: Array, share: float, band: Mask = _RING, judged_by: Mask = _INNER) -> float:
+    flat = _flattest(spectra, share, judged_by)
+    details = spectra[flat][:, band]
     if np.iscomplexobj(details):
         return float(np.median(np.abs(details)) / np.sqrt(2 * np.log(2)))
     level = _mad(details)
@@ -116,8 +126,8 @@ def _on_acquired_matrix(images: Array, shape: tuple[int, int]) -> Array:
     return np.where(images[..., *nearest] == 0, 0, resize(images, shape))
 
 
-def _flattest(spectra: Array, share: float = 0.25) -> Array:
-    roughness = (np.abs(spectra[..., _INNER]) ** 2).reshape(len(spectra), -1).sum(1)
+def _flattest(spectra: Array, share: float = 0.25, band: Mask = _INNER) -> Array:
+    roughness = (np.abs(spectra[..., band]) ** 2).reshape(len(spectra), -1).sum(1)
     return np.argsort(roughness)[: max(_FEWEST_BLOCKS, int(share * len(spectra)))]
 
 

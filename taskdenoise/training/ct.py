@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor
-from torch.nn import functional as F
 
 from taskdenoise.arrays import Array, Floats
 from taskdenoise.blur import blur
 from taskdenoise.ct.examples import Run, draw_example, prepare_run
 from taskdenoise.ct.hounsfield import check_finite
-from taskdenoise.ct.networks import build_network, run_network
+from taskdenoise.ct.networks import apply_network, build_network, network_input
 from taskdenoise.ct.settings import MAX_SIGMA
 from taskdenoise.io.ct_reading import checked_ct
 from taskdenoise.io.reading import read_all_volumes
-from taskdenoise.tensors import to_array, to_tensor
+from taskdenoise.training.batches import Batch, on_device, seeded_map
 from taskdenoise.training.loop import starting_network
-from taskdenoise.training.patients import patient_of, split_by_patient
+from taskdenoise.training.patients import by_patient, patient_of, split_by_patient
 from taskdenoise.weight_files import Weights
 
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -28,27 +28,49 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "scnn": {"width": 24},
     "redcnn": {"width": 24},
 }
-_PATCH = {"fast": 80, "scnn": 48, "redcnn": 48}
-_CONTRAST_WEIGHT = 8.0  # squared error alone would shrink a faint lesion to about half
+_PATCH = {"fast": 96, "scnn": 48, "redcnn": 48}
+_CONTRAST_WANTED, _CONTRAST_WEIGHT = 0.92, 1.0  # squared error alone would shrink a faint lesion to about half
+_NO_LESION = 100.0  # in HU^4; a lesion in padding or in no noise counts as kept
 _RUN_SLICES = 5
 _MOST_RUNS_A_SCAN = 8  # slices far apart teach as much as all of them, and memory stays bounded
 _VALIDATION_EXAMPLES = 256
 
 
-def load_runs(folder: Path, seed: int, on_scan: Callable[[], None] = lambda: None) -> dict[str, list[Run]]:
+def load_runs(
+    folder: Path, seed: int, on_run: Callable[[], None] = lambda: None, workers: int = 0
+) -> dict[str, list[Run]]:
     """Return each patient's runs of slices, from every normal-dose scan below the folder."""
-    rng = np.random.default_rng(seed)
-    runs: dict[str, list[Run]] = {}
+    patients, scanned = [], []
     for path, volume in read_all_volumes(folder):
-        slices, planes = checked_ct(volume).slices, volume.planes
+        slices = checked_ct(volume).slices
         count = min(_MOST_RUNS_A_SCAN, -(-len(slices) // _RUN_SLICES))
         for start in np.linspace(0, max(0, len(slices) - _RUN_SLICES), count).astype(int):
-            hu = slices[start : start + _RUN_SLICES]
+            hu = slices[start : start + _RUN_SLICES].copy()
             check_finite(hu, volume.name)
-            patient = volume.patient or patient_of(path.relative_to(folder))
-            runs.setdefault(patient, []).append(prepare_run(hu, planes.pixel_mm, rng))
-        on_scan()
-    return runs
+            patients.append(volume.patient or patient_of(path.relative_to(folder)))
+            scanned.append((hu, volume.planes.pixel_mm))
+    return by_patient(patients, seeded_map(_prepare, scanned, seed, workers), on_run)
+
+
+def _prepare(scanned: tuple[Array, float], rng: Generator) -> Run:
+    return prepare_run(*scanned, rng)
+
+
+def draw_batch(model: str, runs: list[Run], count: int, rng: Generator) -> dict[str, Array]:
+    """The first examples hold a faint lesion, and come again at the end of `inputs` without it."""
+    sizes, paired = np.array([len(run.clean) for run in runs]), -(-count // 3)
+    chosen = rng.choice(len(runs), count, p=sizes / sizes.sum())
+    images = np.stack([draw_example(runs[k], _PATCH[model], rng, with_lesion=n < paired) for n, k in enumerate(chosen)])
+    # Cover the whole range, but dwell on small sigmas, where there is most noise to remove.
+    sigmas = (MAX_SIGMA * rng.uniform(-0.4, 1, count).clip(min=0) ** 2 * (model == "scnn")).tolist()
+    both_sigmas = sigmas + sigmas[:paired]
+    return {
+        "inputs": network_input(model, np.concatenate([images[:, :3], images[:paired, 3:6]]), both_sigmas),
+        "sigmas": np.array(both_sigmas, np.float32),
+        "targets": _blur_each(images[:, 6], sigmas),
+        "lesions": _blur_each(images[:paired, 7], sigmas[:paired]),
+        "noise": np.sqrt(np.square(_blur_each(images[:, 0] - images[:, 6], sigmas)).mean((1, 2))),
+    }
 
 
 class CtTask:
@@ -65,8 +87,9 @@ class CtTask:
         start_from: Weights | None = None,
     ) -> None:
         split = split_by_patient(runs, seed, lambda run: run.digest)
-        self._training, self._validation = split.training, split.validation
-        self._model, self._batch, self._device = model, batch, device
+        self.draw = partial(draw_batch, model, split.training, batch)
+        held_back = draw_batch(model, split.validation, _VALIDATION_EXAMPLES, np.random.default_rng(0))
+        self._validation = on_device(held_back, device)
         build = partial(build_network, model)
         self.network, start = starting_network(build, _OPTIONS[model], start_from, seed, device)
         self.description = {"model": model, "batch": batch, **start, **split.description}
@@ -74,36 +97,31 @@ class CtTask:
     def hidden_filters(self) -> list[Tensor]:
         return [p for p in self.network.parameters() if p.ndim == 4 and len(p) > 4 and p[0].numel() > 4]
 
-    def loss(self, rng: np.random.Generator) -> Tensor:
-        error, lost_contrast, noise = self._squared_errors(self._training, self._batch, rng)
-        error = error + _CONTRAST_WEIGHT * lost_contrast
+    def loss(self, batch: Batch) -> Tensor:
+        error, kept = self._scores(batch)
         # Left unweighted, the noisiest examples would drown out clinical doses.
-        return (error * to_tensor((np.sqrt(noise) + 12) ** -1.6).to(self._device)).mean()
+        weighted = error * (batch["noise"] + 12) ** -1.6
+        return weighted.mean() + _CONTRAST_WEIGHT * (_CONTRAST_WANTED - kept).relu().square().mean()
 
     def constrain(self) -> None:
         """The CT networks' parameters are free."""
 
     @torch.no_grad()
     def validate(self) -> dict[str, float]:
-        error, _, noise = self._squared_errors(self._validation, _VALIDATION_EXAMPLES, np.random.default_rng(0))
-        return {"input_rmse_hu": float(np.sqrt(noise).mean()), "rmse_hu": float(np.sqrt(to_array(error)).mean())}
+        error, kept = self._scores(self._validation)
+        return {
+            "input_rmse_hu": float(self._validation["noise"].mean()),
+            "rmse_hu": float(error.sqrt().mean()),
+            "contrast_kept": float(kept.median()),
+        }
 
-    def _squared_errors(self, runs: list[Run], count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor, Floats]:
-        """Return each example's mean squared error, the part of it along the faint lesion, and the input's."""
-        sizes = np.array([len(run.clean) for run in runs])
-        chosen = rng.choice(len(runs), count, p=sizes / sizes.sum())
-        examples = [draw_example(runs[k], _PATCH[self._model], rng) for k in chosen]
-        stacks, targets, lesions = (np.stack(part) for part in zip(*examples, strict=True))
-        sigmas = self._draw_sigmas(count, rng).tolist()
-        noise = _blur_each(stacks[:, 0] - targets, sigmas)
-        error = run_network(self.network, stacks, sigmas) - to_tensor(_blur_each(targets, sigmas)).to(self._device)
-        pattern = F.normalize(to_tensor(lesions).flatten(1)).to(self._device)
-        along_lesion = (error.flatten(1) * pattern).sum(1).square() / pattern.shape[1]
-        return error.square().mean((1, 2)), along_lesion, np.square(noise).mean((1, 2))
-
-    def _draw_sigmas(self, count: int, rng: np.random.Generator) -> Array:
-        """Cover the whole range, but dwell on small sigmas, where there is most noise to remove."""
-        return MAX_SIGMA * rng.uniform(-0.4, 1, count).clip(min=0) ** 2 * (self._model == "scnn")
+    def _scores(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Return each example's mean squared error, and the share of each lesion's contrast that is kept."""
+        targets, lesions = batch["targets"], batch["lesions"]
+        outputs = apply_network(self.network, batch["inputs"], batch["sigmas"])
+        response, core = outputs[: len(lesions)] - outputs[len(targets) :], lesions**3
+        kept = ((response * core).sum((1, 2)) + _NO_LESION) / ((lesions * core).sum((1, 2)) + _NO_LESION)
+        return (outputs[: len(targets)] - targets).square().mean((1, 2)), kept
 
 
 def _blur_each(images: Floats, sigmas: list[float]) -> Floats:

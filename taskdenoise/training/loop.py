@@ -1,17 +1,16 @@
 """The one training loop: seeded, resumable, and the same on CPU and CUDA."""
 
-import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from taskdenoise.errors import InputError
 from taskdenoise.tensors import load_state, state_arrays, to_array, to_tensor
+from taskdenoise.training.batches import Batch, Draw, batches
 from taskdenoise.training.muon import Muon
 from taskdenoise.weight_files import Weights, read_weights, write_weights
 
@@ -35,7 +34,10 @@ class Task(Protocol):
     def hidden_filters(self) -> list[Tensor]:
         """The filter banks for Muon. Adam takes the other parameters."""
 
-    def loss(self, rng: np.random.Generator) -> Tensor: ...
+    @property
+    def draw(self) -> Draw: ...
+
+    def loss(self, batch: Batch) -> Tensor: ...
 
     def constrain(self) -> None:
         """Put the parameters back within their bounds after a step."""
@@ -49,6 +51,7 @@ class Schedule:
     seed: int = 0
     filter_rate: float = 0.01
     other_rate: float = 0.002
+    reuse: int = 1
 
 
 Report = Callable[[int, dict[str, float]], object]
@@ -72,7 +75,7 @@ def checkpoint_path(output: Path) -> Path:
     return output.with_suffix(".checkpoint")
 
 
-def train(task: Task, schedule: Schedule, output: Path, report: Report) -> None:
+def train(task: Task, schedule: Schedule, output: Path, report: Report, workers: int = 0) -> None:
     """Train, and write the weights at the end. Called again after a stop, it gives what an unbroken run would."""
     filters = task.hidden_filters()
     others = [p for p in task.network.parameters() if all(p is not f for f in filters)]
@@ -80,12 +83,16 @@ def train(task: Task, schedule: Schedule, output: Path, report: Report) -> None:
     description = {**task.description, "schedule": asdict(schedule)}
     checkpoint = checkpoint_path(output)
     done = _resume(checkpoint, task.network, optimisers, description) if checkpoint.exists() else 0
-    for step in range(done + 1, schedule.steps + 1):
+    steps = range(done, schedule.steps)
+    fed = batches(task.draw, steps, seed=schedule.seed, reuse=schedule.reuse, workers=workers, device=filters[0].device)
+    for step, batch in enumerate(fed, start=done + 1):
         share = min(1.0, step / _WARM_UP_STEPS, (1 - (step - 1) / schedule.steps) / _DECAY_SHARE)
         task.network.zero_grad()
-        task.loss(np.random.default_rng([schedule.seed, step])).backward()
-        if not math.isfinite(nn.utils.clip_grad_norm_(task.network.parameters(), 1.0)):
-            raise InputError(f"Training diverged at step {step}. Check the scans for extreme values.")
+        task.loss(batch).backward()
+        size = nn.utils.clip_grad_norm_(task.network.parameters(), 1.0)
+        # Reading the size waits for the GPU, so it is read only before weights are written.
+        if (step % _CHECKPOINT_STEPS == 0 or step == schedule.steps) and not size.isfinite():
+            raise InputError(f"Training diverged by step {step}. Check the scans for extreme values.")
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * share
             optimiser.step()

@@ -15,9 +15,10 @@ from taskdenoise.io.raw import RAW_SUFFIXES, is_raw
 from taskdenoise.io.reading import read_all_volumes
 from taskdenoise.mri.checks import check_coils
 from taskdenoise.mri.coil2coil import PreparedScan, prepare_scan
-from taskdenoise.mri.simulation import SimulatedScan, simulate_scan
+from taskdenoise.mri.simulation import SimulatedScan, coil_noise, simulate_scan
 from taskdenoise.resampling import resize
-from taskdenoise.training.patients import patient_of
+from taskdenoise.training.batches import seeded_map
+from taskdenoise.training.patients import by_patient, patient_of
 
 _RUN_SLICES = 4
 _LARGEST_MATRIX = 288
@@ -41,50 +42,52 @@ def prepare_folder(folder: Path, on_scan: Callable[[], None] = lambda: None) -> 
     return scans
 
 
-def simulated_scans(folder: Path, count: int, rng: Generator) -> Iterator[tuple[str, SimulatedScan]]:
-    """Yield `count` varied scans of each magnitude volume, and one of each CT run that shows lung."""
+def anatomies(folder: Path, count: int, rng: Generator) -> Iterator[tuple[str, Array]]:
+    """Yield each patient with `count` runs of slices of each magnitude volume, and a few of CT that shows lung."""
     for path, volume in read_all_volumes(folder):
         anatomy, is_ct = volume.voxels.astype(np.float32), volume.voxels.min() <= AIR_HU
         if is_ct:
-            centre = anatomy[
-                :, anatomy.shape[1] // 4 : -anatomy.shape[1] // 4, anatomy.shape[2] // 4 : -anatomy.shape[2] // 4
-            ]
+            height, width = anatomy.shape[1:]
+            centre = anatomy[:, height // 4 : -height // 4, width // 4 : -width // 4]
             if len(anatomy) < 3 or np.mean((centre > _LUNG_HU[0]) & (centre < _LUNG_HU[1])) < 0.2:
                 continue
-            anatomy = np.interp(anatomy, [AIR_HU, -100, 100, 400], [0, 900, 700, 150]).astype(
-                np.float32
-            )  # bone is dark
-        for _ in range(1 if is_ct else count):
-            start = rng.integers(max(1, len(anatomy) - _RUN_SLICES + 1))
-            scan = simulate_scan(
-                _varied(anatomy[start : start + _RUN_SLICES], rng),
-                float(np.exp(rng.uniform(np.log(10), np.log(70)))),
-                rng,
-                coils=int(rng.integers(4, 11)),
-                roughness=rng.choice([0.1, 0.3, 0.6, 1.0]),
-                disc=rng.random() < 0.15,
-                zero_fill=rng.choice([1, 1.5], p=[0.9, 0.1]),
-            )
-            yield patient_of(path.relative_to(folder)), scan
+            anatomy = np.interp(anatomy, [AIR_HU, -100, 100, 400], [0, 900, 700, 150])  # bone is dark
+        for start in rng.integers(max(1, len(anatomy) - _RUN_SLICES + 1), size=-(-count // 4) if is_ct else count):
+            yield patient_of(path.relative_to(folder)), anatomy[start : start + _RUN_SLICES].astype(np.float32)
+
+
+def varied_scan(anatomy: Array, rng: Generator) -> SimulatedScan:
+    return simulate_scan(
+        _varied(anatomy, rng),
+        float(np.exp(rng.uniform(np.log(25), np.log(90)))),
+        rng,
+        coils=int(rng.integers(4, 9)),
+        roughness=rng.choice([0.05, 0.15, 0.3, 0.6, 1.2]),
+        disc=rng.random() < 0.15,
+        zero_fill=rng.choice([1, 1.5], p=[0.93, 0.07]),
+    )
 
 
 def prepare_simulated(
-    folders: list[Path], count: int, seed: int, on_scan: Callable[[], None] = lambda: None
+    folders: list[Path], count: int, seed: int, on_scan: Callable[[], None] = lambda: None, workers: int = 0
 ) -> dict[str, list[PreparedScan]]:
     rng = np.random.default_rng(seed)
-    scans: dict[str, list[PreparedScan]] = {}
-    for folder in folders:
-        for patient, scan in simulated_scans(folder, count, rng):
-            scans.setdefault(patient, []).append(prepare_scan(scan.coils, None, "A simulated scan"))
-            on_scan()
-    return scans
+    found = [run for folder in folders for run in anatomies(folder, count, rng)]
+    prepared = seeded_map(_simulate_and_prepare, [anatomy for _, anatomy in found], seed, workers)
+    return by_patient([patient for patient, _ in found], prepared, on_scan)
+
+
+def _simulate_and_prepare(anatomy: Array, rng: Generator) -> PreparedScan:
+    scan = varied_scan(anatomy, rng)
+    return prepare_scan(scan.coils, coil_noise(scan.covariance, (4096,), rng), "A simulated scan")
 
 
 def _varied(anatomy: Array, rng: Generator) -> Array:
     """Shrink it, which also thins its own noise, and change its contrast and shading."""
-    smallest = min(1, max(0.45, 80 / min(anatomy.shape[1:])))
+    smallest = min(1, max(0.33, 96 / min(anatomy.shape[1:])))
     scale = min(rng.uniform(smallest, 1.15), 1, _LARGEST_MATRIX / max(anatomy.shape[1:]) * rng.uniform(0.8, 1.4))
     anatomy = resize(anatomy, (round(scale * anatomy.shape[1]), round(scale * anatomy.shape[2])))
-    anatomy = np.abs(anatomy) ** np.float32(rng.uniform(0.85, 1.3))
+    floor = np.quantile(np.abs(anatomy), 0.99) * rng.uniform(-0.05, 0.08)  # so that air is often truly empty
+    anatomy = np.sqrt(np.maximum(anatomy**2 - max(floor, 0) ** 2, 0)) ** np.float32(rng.uniform(0.7, 1.3))
     field = blur(rng.standard_normal(anatomy.shape[1:]), 50)
     return np.asarray(anatomy * np.exp(0.2 * field / np.abs(field).max()))

@@ -1,5 +1,6 @@
 """Muon (Jordan et al. 2024) for filter banks. torch's own takes only matrices, and is missing from torch 2.2."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 import torch
@@ -15,20 +16,27 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            alike = defaultdict(list)
             for weight in (p for p in group["params"] if p.grad is not None):
-                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
-                velocity.lerp_(weight.grad, 1 - group["momentum"])
-                direction = weight.grad.lerp(velocity, group["momentum"]).flatten(1)
-                weight.mul_(1 - group["lr"] * group["decay"])
-                weight.sub_(_orthogonalised(direction).reshape(weight.shape), alpha=group["lr"])
+                alike[weight.shape].append(weight)
+            for weights in alike.values():  # together, as a GPU spends its time on starting small operations
+                directions = []
+                for weight in weights:
+                    velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
+                    velocity.lerp_(weight.grad, 1 - group["momentum"])
+                    directions.append(weight.grad.lerp(velocity, group["momentum"]))
+                changes = _orthogonalised(torch.stack(directions).flatten(2))
+                for weight, change in zip(weights, changes, strict=True):
+                    weight.mul_(1 - group["lr"] * group["decay"]).sub_(change.reshape(weight.shape), alpha=group["lr"])
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
+def _orthogonalised(matrices: Tensor) -> Tensor:
     """Five Newton-Schulz steps, which bring every singular value near one."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-12)
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalised(matrices.mT).mT
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), matrix, beta=3.4445)
-    return matrix
+        gram = matrices @ matrices.mT
+        factor = torch.baddbmm(gram, gram, gram, beta=-4.7750, alpha=2.0315)
+        matrices = torch.baddbmm(matrices, factor, matrices, beta=3.4445)
+    return matrices

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -26,6 +26,14 @@ def patient_of(path: Path) -> str:
         return path.parts[0]
     stem = re.sub(r"(\.nii\.gz|\.\w+)$", "", path.name, flags=re.IGNORECASE)
     return next((part for part in stem.split("_") if re.search(r"\d", part)), re.sub(r"_[a-z]$", "", stem))
+
+
+def by_patient(patients: list[str], items: Iterable[Item], on_item: Callable[[], None]) -> dict[str, list[Item]]:
+    grouped: dict[str, list[Item]] = {}
+    for patient, item in zip(patients, items, strict=True):
+        grouped.setdefault(patient, []).append(item)
+        on_item()
+    return grouped
 
 
 @dataclass(frozen=True)
