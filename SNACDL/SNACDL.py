@@ -46,7 +46,10 @@ class SNACDLLogic(DenoiseLogic):
         device: str = "auto",
         progress: "Progress | None" = None,
     ) -> tuple[Node, Node]:
-        """Return the result's magnitude and the residual as nodes. `whiten` acts only on a volume with coil data."""
+        """Return the result's magnitude and the residual as nodes. `whiten` acts only on a volume with coil data.
+
+        A sequence node gives two sequences.
+        """
         from taskdenoise.mri.settings import MriSettings
         from taskdenoise.scene import mri
 

@@ -44,7 +44,10 @@ class SigmaDenoiseLogic(DenoiseLogic):
         device: str = "auto",
         progress: "Progress | None" = None,
     ) -> tuple[Node, Node]:
-        """Return the result and residual nodes. A second call reuses them, unless you rename them or give others."""
+        """Return the result and residual nodes. A second call reuses them, unless you rename them or give others.
+
+        A sequence node gives two sequences.
+        """
         from taskdenoise.ct.settings import CtSettings
         from taskdenoise.scene import ct
 

@@ -26,7 +26,8 @@ class Scene:
         scene.SetDataIOManager(self._files)
         scene.SetCacheManager(self._cache)
         self.logics = {
-            name: getattr(slicer, f"vtkSlicer{name}Logic")() for name in ("Volumes", "Markups", "Tables", "Plots")
+            name: getattr(slicer, f"vtkSlicer{name}Logic")()
+            for name in ("Volumes", "Markups", "Tables", "Plots", "Sequences")
         }
         for name, module_logic in self.logics.items():
             module_logic.SetMRMLApplicationLogic(logic)

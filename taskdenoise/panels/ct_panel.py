@@ -9,9 +9,10 @@ from taskdenoise.arrays import Array
 from taskdenoise.ct.settings import CtSettings
 from taskdenoise.io.volume import Volume
 from taskdenoise.panels.denoise_panel import DenoisePanel
-from taskdenoise.panels.live_view import Subject
 from taskdenoise.provenance import Provenance
 from taskdenoise.scene import Node, ct
+from taskdenoise.worker.client import shared_worker
+from taskdenoise.worker.preview import Preview
 
 _BLACK_HU = -3000.0
 _SOFT_TISSUE_HU = (-200, 300)
@@ -31,11 +32,10 @@ class CtPanel(DenoisePanel):
         self._pixel_mm = volume.planes.pixel_mm
         return volume
 
-    def subject(self, node: Node, volume: Volume) -> Subject:
-        options = {"model": self.settings().model, "device": self.device, "name": volume.name}
-        return Subject(
-            "ct", volume.slices, volume.planes, {**options, "planes": asdict(volume.planes)}, blank=_BLACK_HU
-        )
+    def preview_of(self, node: Node, volume: Volume) -> Preview:
+        options: dict[str, Any] = {"model": self.settings().model, "device": self.device, "name": volume.name}
+        options["planes"] = asdict(volume.planes)
+        return Preview(shared_worker, "ct", volume.slices, volume.planes, options, blank=_BLACK_HU)
 
     def settings(self) -> CtSettings:
         return CtSettings(self.controls["Sigma"], self.controls["Strength"], self.controls["Model"])

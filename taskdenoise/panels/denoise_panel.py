@@ -1,13 +1,10 @@
-"""What the CT and MRI panels share: choosing an input, the live preview, and Apply."""
+"""What the CT and MRI panels share: keeping the controls, the live preview and the views in step."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from datetime import datetime
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-import qt
 import slicer
 import vtk
 from slicer.util import VTKObservationMixin
@@ -19,15 +16,15 @@ from taskdenoise.panels import dependencies
 from taskdenoise.panels.background import Background
 from taskdenoise.panels.controls import Controls, load_ui, set_available
 from taskdenoise.panels.evaluation_widget import EvaluationWidget
-from taskdenoise.panels.live_view import LiveView, Subject
+from taskdenoise.panels.live_view import LiveView
+from taskdenoise.panels.outputs import Outputs
 from taskdenoise.panels.side_by_side import SideBySide
 from taskdenoise.provenance import Provenance
 from taskdenoise.scene import Node
-from taskdenoise.scene.dicom_export import export_arguments
-from taskdenoise.scene.outputs import ROLE, ROLES, check_outputs, find_output, store_outputs
+from taskdenoise.scene.outputs import ROLE
 from taskdenoise.scene.volumes import fingerprint
-from taskdenoise.worker.calls import call
 from taskdenoise.worker.client import shared_worker
+from taskdenoise.worker.preview import Preview
 from taskdenoise.worker.preview_state import Settings
 from taskdenoise.worker.steps import WAIT
 
@@ -49,21 +46,19 @@ class DenoisePanel(VTKObservationMixin, ABC):
         self.live: LiveView | None = None
         self.volume: Volume | None = None
         """The input's data, if it can be denoised."""
-        self.is_entered = self._is_halted = self._is_installed = self._input_was_edited = self._is_updating = False
+        self.is_entered = self._is_halted = self._is_installed = self._is_updating = False
         self._problem = self.message = ""
-        self._exporting = Background(lambda failure: self.say(failure or "Exported the result as DICOM."))
         self._identity: tuple[object, ...] = ()
         self._previewing, self._applying = Background(self._on_preview_end), Background(self._on_apply_end)
         shared = {"Input": "inputSelector", "Denoised": "denoisedSelector", "Residual": "residualSelector"}
         shared |= {"Strength": "strengthSlider", "Device": "deviceBox", "SideBySide": "sideBySideBox"}
-        for role in ROLES:  # only our own outputs are offered, so that no scan can be overwritten
-            getattr(self.ui, f"{role}Selector").addAttribute("vtkMRMLScalarVolumeNode", ROLE, role)
+        shared |= {"AllFrames": "allFramesBox"}
         widgets = {key: getattr(self.ui, name) for key, name in (shared | self.own_controls).items()}
         self.controls = Controls(widgets, lambda: self.parameters)
+        self.outputs = Outputs(self)
         self.views = SideBySide(self.ui.orientationBox, self._show)
         self.evaluation = EvaluationWidget(self.ui.evaluationSection.layout(), self)
         self.ui.applyButton.connect("clicked()", self._on_apply)
-        self.ui.dicomButton.connect("clicked()", self._on_export)
         self.ui.installButton.connect("clicked()", self._on_install)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._on_scene_closing)
@@ -73,7 +68,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
     def read_input(self, node: Node) -> Volume: ...
 
     @abstractmethod
-    def subject(self, node: Node, volume: Volume) -> Subject: ...
+    def preview_of(self, node: Node, volume: Volume) -> Preview: ...
 
     @abstractmethod
     def settings(self) -> Settings: ...
@@ -116,7 +111,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
     def cleanup(self) -> None:
         self.removeObservers()
         self._stop()
-        self._exporting.stop()
+        self.outputs.stop()
         self.evaluation.stop()
         self.evaluation.editor.removeObservers()
         self.views.release()
@@ -131,6 +126,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
             return
         self._is_updating = True
         try:
+            self.outputs.notice_edits()
             self._notice_input()
             self.controls.show()
             self._update_preview()
@@ -149,12 +145,12 @@ class DenoisePanel(VTKObservationMixin, ABC):
         ui.applyButton.text = "Cancel" if applying else "Apply"
         purpose = "Stop; nothing is written." if applying else "Denoise the whole volume into the result and residual."
         set_available(ui.applyButton, purpose, self.obstacle)
-        no_result = "" if self._current_outputs() else "Press Apply first."
-        set_available(ui.dicomButton, "Write the result as a new series of the input's study.", no_result)
-        for section in (ui.inputSection, ui.settingsSection, ui.outputSection, ui.advancedSection):
+        self.outputs.refresh()
+        for section in (ui.inputSection, ui.settingsSection, ui.outputSection, ui.advancedSection, ui.allFramesBox):
             section.enabled = not applying
-        finished = self.live.preview.finished if self.live else np.array([bool(self._current_outputs())])
-        ui.progressBar.value = round(100 * finished.mean())
+        frames = self.outputs.share_of_frames
+        finished = self.live.preview.finished if self.live else np.array([bool(self.outputs.current())])
+        ui.progressBar.value = round(100 * (finished.mean() if frames is None else frames))
         ui.statusLabel.text = self.message or self.obstacle or self._status()
         news = self.live.preview.news if self.live else {}
         ui.deviceLabel.text = news.get("device", "Chosen when denoising starts.")
@@ -163,7 +159,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
     def _status(self) -> str:
         if self._applying.is_running:
             return "Denoising the whole volume..."
-        if self._current_outputs():
+        if self.outputs.current():
             return "The result and the residual are in the scene."
         if self.live and "device" not in self.live.preview.news:
             return "Starting PyTorch..."
@@ -191,10 +187,6 @@ class DenoisePanel(VTKObservationMixin, ABC):
         self._is_halted, self.message, self._problem, self.volume = False, "", "", None
         if before != now[:1]:
             self.evaluation.stop("Stopped: the input was changed or removed.")
-            previous: Any = before[0] if before else None
-            self._input_was_edited = bool(previous and node and previous[0] == node.GetID())
-            if previous and not self._input_was_edited:
-                self.controls["Denoised"] = self.controls["Residual"] = None
         if was_applying:
             self.message = f"Stopped: the input was {'changed' if node else 'removed'}. Nothing was written."
         try:
@@ -212,7 +204,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
         if self.obstacle or not (watched or self._applying.is_running):
             self._stop()
         elif not self.live and self.volume:
-            self.live = LiveView(node, self.subject(node, self.volume), self.settings())
+            self.live = LiveView(node, self.preview_of(node, self.volume), self.settings())
             self._previewing.start(self._follow(self.live))
         elif self.live and self.settings() != self.live.preview.settings:
             if self._applying.is_running:
@@ -231,29 +223,12 @@ class DenoisePanel(VTKObservationMixin, ABC):
                 self.refresh()
             yield WAIT
 
-    def _current_outputs(self) -> list[Node]:
-        """Return the input's finished outputs, if the controls still describe them."""
-        if not self.volume or self._input_was_edited:
-            return []
-        nodes: list[Node] = [
-            self.controls[role.capitalize()] or find_output(self.controls["Input"], role) for role in ROLES
-        ]
-        if not all(nodes):
-            return []
-        known = self.live.preview.news.get("weights_sha256") if self.live else None
-        try:
-            wanted = self.provenance(known or nodes[0].GetAttribute("TaskDenoise.WeightsSha256")).fields(ROLES[0])
-        except InputError:
-            return []
-        del wanted["TaskDenoise.Version"]
-        return nodes if all(nodes[0].GetAttribute(key) == value for key, value in wanted.items()) else []
-
     def _show(self) -> None:
         if self.volume and (node := self.controls["Input"]) and (self.is_entered or self.views.is_mine):
             previews = (
                 [self.live.nodes.result, self.live.nodes.residual] if self.live and self.live.can_be_shown else []
             )
-            self.views.show(node, *(self._current_outputs() or previews or (None, None)))
+            self.views.show(node, *(self.outputs.current() or previews or (None, None)))
 
     def _stop(self) -> None:
         self._applying.stop()
@@ -277,20 +252,8 @@ class DenoisePanel(VTKObservationMixin, ABC):
             self._halt("Cancelled. Nothing was written.")
         else:
             self.update()
-            self._applying.start(self._apply())
+            self._applying.start(self.outputs.apply())
             self._on_parameters_changed()
-
-    def _apply(self) -> Iterator[object]:
-        assert self.live
-        node, chosen = self.controls["Input"], (self.controls["Denoised"], self.controls["Residual"])
-        check_outputs(node, chosen)
-        volumes: list[Array] = []
-        yield from self.live.collect(volumes)
-        self.update()  # the input may have changed since the last look
-        yield WAIT
-        provenance = self.provenance(self.live.preview.news["weights_sha256"])
-        store_outputs(node, volumes[0], volumes[1], provenance, (self.controls["Denoised"], self.controls["Residual"]))
-        self._input_was_edited = False
 
     def _on_apply_end(self, failure: str) -> None:
         self.message = failure
@@ -298,15 +261,6 @@ class DenoisePanel(VTKObservationMixin, ABC):
 
     def _on_preview_end(self, failure: str) -> None:
         self._halt(failure)
-
-    def _on_export(self) -> None:
-        if chosen := qt.QFileDialog.getExistingDirectory(self.ui.dicomButton, "Export into a new folder inside"):
-            self._exporting.start(self._export(Path(chosen, f"TaskDenoise {datetime.now():%Y-%m-%d %H%M%S}")))
-            self.say("Exporting...")
-
-    def _export(self, folder: Path) -> Iterator[object]:
-        voxels, arguments = export_arguments(self._current_outputs()[0], folder)
-        yield from call("export_dicom", arguments, lambda _message: None, {"voxels": voxels})
 
     def _on_install(self) -> None:
         try:

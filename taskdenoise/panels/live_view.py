@@ -1,46 +1,23 @@
-"""A live preview on screen, from its first slice to finished outputs."""
+"""A live preview on screen."""
 
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from taskdenoise.arrays import Array
-from taskdenoise.planes import Planes
 from taskdenoise.scene import Node, layout
 from taskdenoise.scene.outputs import residual_window
 from taskdenoise.scene.preview_nodes import PreviewNodes
 from taskdenoise.scene.volumes import set_window
-from taskdenoise.worker.client import shared_worker
 from taskdenoise.worker.preview import Preview
 from taskdenoise.worker.preview_state import Settings
-from taskdenoise.worker.shared_arrays import copy_in_steps
-from taskdenoise.worker.steps import WAIT
 
 _REDRAW_SECONDS = 0.25
 
 
-@dataclass(frozen=True)
-class Subject:
-    """What a preview is of."""
-
-    kind: str
-    slices: Array
-    planes: Planes
-    options: dict[str, Any]
-    extras: dict[str, Array] = field(default_factory=dict)
-    blank: float = 0.0
-
-
 class LiveView:
-    def __init__(self, source: Node, subject: Subject, settings: Settings) -> None:
-        self._planes = subject.planes
-        self.preview = Preview(
-            shared_worker, subject.kind, subject.slices, subject.options, extras=subject.extras, blank=subject.blank
-        )
-        self.nodes = PreviewNodes(source, subject.planes, self.preview.state)
+    def __init__(self, source: Node, preview: Preview, settings: Settings) -> None:
+        self.preview, self.nodes = preview, PreviewNodes(source, preview.planes, preview.state)
         self._drawn: tuple[int, ...] = ()
         self._drawn_total, self._drawn_at = 0, 0.0
         self._in_plane, self._has_window = True, False
@@ -80,15 +57,6 @@ class LiveView:
         """Return a sample of the input and the residual in the slice on screen, once it is ready."""
         state, index = self.preview.state, self.preview.state.focus[0]
         return (state.input[index, ::2, ::2], state.residual[index, ::2, ::2]) if self.preview.focus_is_ready else None
-
-    def collect(self, volumes: list[Array]) -> Iterator[object]:
-        """Wait for every slice, then put copies of result and residual, in the input's order, in `volumes`."""
-        while not self.preview.is_complete:
-            yield WAIT
-        for shared in (self.preview.state.result, self.preview.state.residual):
-            ordered = self._planes.restore(shared)
-            volumes.append(np.empty(ordered.shape, np.float32))
-            yield from copy_in_steps(volumes[-1], ordered)
 
     def close(self) -> None:
         self.preview.close()

@@ -17,12 +17,12 @@ from taskdenoise.panels import dependencies
 from taskdenoise.panels.background import Background
 from taskdenoise.panels.controls import picture, set_available
 from taskdenoise.panels.denoise_panel import DenoisePanel
-from taskdenoise.panels.live_view import Subject
 from taskdenoise.provenance import Provenance
 from taskdenoise.scene import Node, mri
 from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes, viewable
 from taskdenoise.worker.calls import call, fetch_coil_sets
-from taskdenoise.worker.client import Message
+from taskdenoise.worker.client import Message, shared_worker
+from taskdenoise.worker.preview import Preview
 
 _SHIPPED = "Shipped"
 _DOMAINS = {"Images": "image", "k-space": "kspace"}
@@ -63,15 +63,15 @@ class MriPanel(DenoisePanel):
     def read_input(self, node: Node) -> Volume:
         return mri_volumes(node)[1]
 
-    def subject(self, node: Node, volume: Volume) -> Subject:
+    def preview_of(self, node: Node, volume: Volume) -> Preview:
         shown, planes = mri_volumes(node)[0], volume.planes
         extras = {"complex": volume.slices} if np.iscomplexobj(volume.voxels) else {}
         if volume.noise_scan is not None:
             extras["noise_scan"] = volume.noise_scan
         if self.controls["Phase"] and not extras:
-            extras["phase"] = planes.view(mri.phase_of(self.controls["Phase"], shown))
+            extras["phase"] = planes.view(mri.phase_of(self.controls["Phase"], node, shown))
         options = {"weights": self._weights(), "device": self.device, "name": volume.name}
-        return Subject("mri", planes.view(shown.voxels), planes, options, extras)
+        return Preview(shared_worker, "mri", planes.view(shown.voxels), planes, options, extras=extras)
 
     def settings(self) -> MriSettings:
         return MriSettings(

@@ -10,6 +10,7 @@ from taskdenoise.io.ct_reading import checked_ct
 from taskdenoise.io.volume import Volume
 from taskdenoise.scene import Node
 from taskdenoise.scene.outputs import check_outputs, store_outputs
+from taskdenoise.scene.sequences import frames_of
 from taskdenoise.scene.volumes import add_volume, set_window, volume_of
 
 
@@ -27,14 +28,15 @@ def denoise(
     device: str,
     progress: Progress | None,
 ) -> tuple[Node, Node]:
-    volume = ct_volume(node, assume_hu)
+    volumes = [ct_volume(frame, assume_hu) for frame in frames_of(node)]
     check_outputs(node, outputs)
     from taskdenoise.ct.denoise import CtDenoiser
 
-    denoiser = CtDenoiser(settings.model, weights, device)
-    result = denoiser.denoise(volume.voxels, volume.planes, settings, volume.name, progress)
-    residual = np.subtract(volume.voxels, result, dtype=np.float32)
-    return store_outputs(node, result, residual, settings.provenance(denoiser.runner.weights_sha256), outputs)
+    denoiser, made = CtDenoiser(settings.model, weights, device), []
+    for volume in volumes:
+        result = denoiser.denoise(volume.voxels, volume.planes, settings, volume.name, progress)
+        made.append((result, np.subtract(volume.voxels, result, dtype=np.float32)))
+    return store_outputs(node, made, settings.provenance(denoiser.runner.weights_sha256), outputs)
 
 
 def load_sample() -> Node:

@@ -18,14 +18,15 @@ from taskdenoise.mri.sources import with_phase
 from taskdenoise.scene import Node
 from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes
 from taskdenoise.scene.outputs import check_outputs, store_outputs
+from taskdenoise.scene.sequences import at_same_time, frames_of
 from taskdenoise.scene.volumes import volume_of
 
 if TYPE_CHECKING:
     from taskdenoise.mri.scan import MriScan
 
 
-def phase_of(phase: Node, shown: Volume) -> Array:
-    volume = volume_of(phase)
+def phase_of(phase: Node, node: Node, shown: Volume) -> Array:
+    volume = volume_of(at_same_time(phase, node))
     if not shown.lies_on(volume):
         raise InputError(f"{volume.name} does not cover the same voxels as {shown.name}. Choose its own phase image.")
     return volume.voxels
@@ -35,7 +36,7 @@ def mri_data(node: Node, phase: Node | None = None) -> tuple[Volume, Volume]:
     """As `mri_volumes`, joined with a phase if the node has nothing better."""
     shown, data = mri_volumes(node)
     if phase and not np.iscomplexobj(data.voxels):
-        data = replace(data, voxels=with_phase(shown.voxels, phase_of(phase, shown), shown.name))
+        data = replace(data, voxels=with_phase(shown.voxels, phase_of(phase, node, shown), shown.name))
     return shown, data
 
 
@@ -59,16 +60,17 @@ def denoise(
     device: str,
     progress: Progress | None,
 ) -> tuple[Node, Node]:
-    shown, data = mri_data(node, phase)
+    frames = [mri_data(frame, phase) for frame in frames_of(node)]
     check_outputs(node, outputs)
     from taskdenoise.mri.denoise import MriDenoiser
 
-    denoiser = MriDenoiser(model_path(model), device)
-    scan = scan_of(data, settings.whiten)
-    full = np.abs(data.planes.restore(denoiser.denoise(scan, replace(settings, strength=1.0), progress)))
-    result = np.ascontiguousarray(settings.finish(shown.voxels, full))
-    provenance = settings.provenance(denoiser.runner.weights_sha256, has_coils=data.voxels.ndim == 4)
-    return store_outputs(node, result, np.subtract(shown.voxels, result, dtype=np.float32), provenance, outputs)
+    denoiser, made = MriDenoiser(model_path(model), device), []
+    for shown, data in frames:
+        full = denoiser.denoise(scan_of(data, settings.whiten), replace(settings, strength=1.0), progress)
+        result = np.ascontiguousarray(settings.finish(shown.voxels, np.abs(data.planes.restore(full))))
+        made.append((result, np.subtract(shown.voxels, result, dtype=np.float32)))
+    provenance = settings.provenance(denoiser.runner.weights_sha256, has_coils=frames[0][1].voxels.ndim == 4)
+    return store_outputs(node, made, provenance, outputs)
 
 
 def coil_scans(nodes: Sequence[Node] | None = None) -> list[tuple[Array, Array | None]]:

@@ -1,12 +1,14 @@
 """The result and residual nodes of an input."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import slicer
 
 from taskdenoise.arrays import Array
 from taskdenoise.errors import InputError
 from taskdenoise.provenance import Provenance
-from taskdenoise.scene import Node
+from taskdenoise.scene import Node, sequences
 from taskdenoise.scene.volumes import set_voxels, set_window, window_of
 
 ROLES = ("denoised", "residual")
@@ -40,41 +42,72 @@ def output_node(source: Node, role: str, class_name: str = "vtkMRMLScalarVolumeN
 def check_outputs(source: Node, chosen: tuple[Node | None, Node | None]) -> None:
     nodes = [node for node in chosen if node]
     if source in nodes or len(set(nodes)) < len(nodes):
-        raise InputError("The input, the result and the residual must be three different volumes.")
-    if any(node.GetClassName() != "vtkMRMLScalarVolumeNode" for node in nodes):
-        raise InputError("The result and the residual must be scalar volumes.")
+        raise InputError("The input, the result and the residual must be three different nodes.")
+    if any(node.GetClassName() != _output_class(source) for node in nodes):
+        kind = "sequences" if sequences.is_sequence(source) else "scalar volumes"
+        raise InputError(f"The result and the residual must be {kind}.")
 
 
 def store_outputs(
     source: Node,
-    result: Array,
-    residual: Array,
+    made: Sequence[tuple[Array, Array]],
     provenance: Provenance,
     chosen: tuple[Node | None, Node | None] = (None, None),
 ) -> tuple[Node, Node]:
-    """Put finished float32 volumes into the scene, with the input's geometry and parent transform."""
+    """Put each frame's finished float32 result and residual into the scene, where the input lies."""
     check_outputs(source, chosen)
+    (result, residual), shown = made[0], sequences.proxy_of(source) if sequences.is_sequence(source) else source
     sample = result[tuple(slice(None, None, max(1, n // 32)) for n in result.shape)]
     own_window = float(np.ptp(sample)) or 1.0, float(sample.min() + sample.max()) / 2
-    windows = window_of(source) or own_window, residual_window(residual[len(residual) // 2])
+    windows = (shown and window_of(shown)) or own_window, residual_window(residual[len(residual) // 2])
     nodes = []
-    for role, given, voxels, window in zip(ROLES, chosen, (result, residual), windows, strict=True):
-        node = given or output_node(source, role)
+    for role, given, frames, window in zip(ROLES, chosen, zip(*made, strict=True), windows, strict=True):
+        node = given or output_node(source, role, _output_class(source))
         with slicer.util.NodeModify(node):
             for stale in [name for name in node.GetAttributeNames() if name.startswith(("TaskDenoise.", "DICOM."))]:
                 if stale != _GIVEN_NAME:
                     node.RemoveAttribute(stale)
             for key, value in provenance.fields(role).items():
                 node.SetAttribute(key, value)
-            node.CopyOrientation(source)
-            node.SetAndObserveTransformNodeID(source.GetTransformNodeID())
-            node.SetVoxelValueQuantity(source.GetVoxelValueQuantity() if role == "denoised" else None)
-            node.SetVoxelValueUnits(source.GetVoxelValueUnits())
-            set_window(node, *window)
-            set_voxels(node, voxels)
+            if sequences.is_sequence(source):
+                _fill_sequence(node, source, frames, role)
+            else:
+                _show_like(node, source, window)
+                _fill_volume(node, source, frames[0], role)
+        for browser in sequences.browsers_of(source) if sequences.is_sequence(source) else ():
+            browser.AddSynchronizedSequenceNode(node)
+            if proxy := browser.GetProxyNode(node):
+                _show_like(proxy, shown, window)
         _place_beside(node, source)
         nodes.append(node)
     return nodes[0], nodes[1]
+
+
+def _output_class(source: Node) -> str:
+    return sequences.SEQUENCE if sequences.is_sequence(source) else "vtkMRMLScalarVolumeNode"
+
+
+def _show_like(node: Node, source: Node, window: tuple[float, float]) -> None:
+    node.SetAndObserveTransformNodeID(source.GetTransformNodeID())
+    set_window(node, *window)
+
+
+def _fill_volume(node: Node, source: Node, voxels: Array, role: str) -> None:
+    node.CopyOrientation(source)
+    node.SetVoxelValueQuantity(source.GetVoxelValueQuantity() if role == "denoised" else None)
+    node.SetVoxelValueUnits(source.GetVoxelValueUnits())
+    set_voxels(node, voxels)
+
+
+def _fill_sequence(node: Node, source: Node, frames: Sequence[Array], role: str) -> None:
+    node.RemoveAllDataNodes()
+    node.SetIndexName(source.GetIndexName())
+    node.SetIndexUnit(source.GetIndexUnit())
+    node.SetIndexType(source.GetIndexType())
+    empty = slicer.vtkMRMLScalarVolumeNode()  # filled after the sequence has made its copy
+    empty.SetName(node.GetName())
+    for k, voxels in enumerate(frames):
+        _fill_volume(node.SetDataNodeAtValue(empty, source.GetNthIndexValue(k)), source.GetNthDataNode(k), voxels, role)
 
 
 def residual_window(residual_slice: Array) -> tuple[float, float]:
@@ -84,6 +117,8 @@ def residual_window(residual_slice: Array) -> tuple[float, float]:
 
 def _place_beside(node: Node, source: Node) -> None:
     node.SetNodeReferenceID(INPUT, source.GetID())
+    if sequences.is_sequence(source):  # only their proxies are in the hierarchy
+        return
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(source)
     hierarchy.CreateItem(hierarchy.GetItemParent(item) if item else hierarchy.GetSceneItemID(), node)

@@ -51,7 +51,7 @@ def anatomies(folder: Path, count: int, rng: Generator) -> Iterator[tuple[str, A
             centre = anatomy[:, height // 4 : -height // 4, width // 4 : -width // 4]
             if len(anatomy) < 3 or np.mean((centre > _LUNG_HU[0]) & (centre < _LUNG_HU[1])) < 0.2:
                 continue
-            anatomy = np.interp(anatomy, [AIR_HU, -100, 100, 400], [0, 900, 700, 150])  # bone is dark
+            anatomy = np.interp(anatomy, [AIR_HU, -100, 100, 400], [0, 900, 700, 150]).astype("f4")  # bone is dark
         for start in rng.integers(max(1, len(anatomy) - _RUN_SLICES + 1), size=-(-count // 4) if is_ct else count):
             yield patient_of(path.relative_to(folder)), anatomy[start : start + _RUN_SLICES].astype(np.float32)
 

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from taskdenoise.arrays import Array
+from taskdenoise.planes import Planes
 from taskdenoise.worker.client import Message, Worker
 from taskdenoise.worker.preview_state import PreviewState, Settings
 from taskdenoise.worker.shared_arrays import SharedArrays, copy_in_steps
-from taskdenoise.worker.steps import advance
+from taskdenoise.worker.steps import WAIT, advance
 
 
 class Preview:
     """One volume, kept denoised at the latest settings. No method takes more than a few milliseconds.
 
-    `slices` is [slice, row, column], `extras` are more arrays for the worker, and `blank` fills the
+    `slices` is the volume as `planes` sees it, `extras` are more arrays for the worker, and `blank` fills the
     result until a slice is ready.
     """
 
@@ -25,12 +26,13 @@ class Preview:
         worker: Worker,
         kind: str,
         slices: Array,
+        planes: Planes,
         options: Message,
         *,
         extras: Mapping[str, Array] | None = None,
         blank: float = 0.0,
     ) -> None:
-        extras = extras or {}
+        self.planes, extras = planes, extras or {}
         layout = PreviewState.layout(slices) | {name: (array.shape, array.dtype) for name, array in extras.items()}
         self._shared = SharedArrays(layout)
         self.state = PreviewState(self._shared.arrays)
@@ -77,6 +79,17 @@ class Preview:
     @property
     def focus_is_ready(self) -> bool:
         return bool(self.state.output_key[self.state.focus[0]] == self._key)
+
+    def collect(self, made: list[tuple[Array, Array]]) -> Iterator[object]:
+        """Wait for every slice, then add copies of result and residual, in the input's order of axes, to `made`."""
+        while not self.is_complete:
+            self.poll()
+            yield WAIT
+        shared = [self.planes.restore(volume) for volume in (self.state.result, self.state.residual)]
+        result, residual = (np.empty(volume.shape, np.float32) for volume in shared)
+        yield from copy_in_steps(result, shared[0])
+        yield from copy_in_steps(residual, shared[1])
+        made.append((result, residual))
 
     def close(self) -> None:
         self._job.cancel()

@@ -1,0 +1,124 @@
+"""A panel's finished outputs: making them, knowing when they are out of date, and exporting them."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import qt
+
+from taskdenoise.arrays import Array
+from taskdenoise.errors import InputError
+from taskdenoise.panels.background import Background
+from taskdenoise.panels.controls import set_available
+from taskdenoise.scene import Node, sequences
+from taskdenoise.scene.dicom_export import export_arguments
+from taskdenoise.scene.outputs import ROLE, ROLES, check_outputs, find_output, store_outputs
+from taskdenoise.scene.volumes import fingerprint
+from taskdenoise.worker.calls import call
+from taskdenoise.worker.steps import WAIT
+
+if TYPE_CHECKING:
+    from taskdenoise.panels.denoise_panel import DenoisePanel
+
+
+class Outputs:
+    def __init__(self, panel: "DenoisePanel") -> None:
+        self._panel, self._controls, self._ui = panel, panel.controls, panel.ui
+        self._exporting = Background(lambda failure: panel.say(failure or "Exported the result as DICOM."))
+        self._seen: tuple[Node | None, list[object]] = (None, [])
+        self._input_was_edited = False
+        self.share_of_frames: float | None = None
+        """How far Apply has come, if it is working through a sequence."""
+        for role in ROLES:  # only our own outputs are offered, so that no scan can be overwritten
+            getattr(self._ui, f"{role}Selector").addAttribute("vtkMRMLScalarVolumeNode", ROLE, role)
+        self._ui.dicomButton.connect("clicked()", self._on_export)
+
+    @property
+    def source(self) -> Node | None:
+        """What Apply denoises: the input, or the sequence that it is a frame of."""
+        node = self._controls["Input"]
+        return (self._controls["AllFrames"] and sequences.sequence_behind(node)) or node
+
+    def notice_edits(self) -> None:
+        (before, stamps), source = self._seen, self.source
+        self._seen = source, [fingerprint(frame) for frame in sequences.frames_of(source)] if source else []
+        if source is not before:
+            self._input_was_edited = False
+            if before:
+                self._controls["Denoised"] = self._controls["Residual"] = None
+        elif stamps != self._seen[1]:
+            self._input_was_edited = True
+
+    def current(self) -> list[Node]:
+        """Return the volumes that show the input's finished outputs, if the controls still describe them."""
+        panel, source = self._panel, self.source
+        if not panel.volume or self._input_was_edited:
+            return []
+        kind = sequences.SEQUENCE if sequences.is_sequence(source) else "vtkMRMLScalarVolumeNode"
+        nodes: list[Node] = [
+            node or find_output(source, role, kind) for node, role in zip(self._chosen(), ROLES, strict=True)
+        ]
+        if not all(nodes):
+            return []
+        known = panel.live.preview.news.get("weights_sha256") if panel.live else None
+        try:
+            wanted = panel.provenance(known or nodes[0].GetAttribute("TaskDenoise.WeightsSha256")).fields(ROLES[0])
+        except InputError:
+            return []
+        del wanted["TaskDenoise.Version"]
+        shown = [sequences.proxy_of(node) for node in nodes] if kind == sequences.SEQUENCE else nodes
+        return shown if all(shown) and all(nodes[0].GetAttribute(key) == wanted[key] for key in wanted) else []
+
+    def refresh(self) -> None:
+        sequence, is_sequence = sequences.sequence_behind(self._controls["Input"]), sequences.is_sequence(self.source)
+        self._ui.allFramesBox.visible = bool(sequence)
+        self._ui.allFramesBox.text = f"All {sequence.GetNumberOfDataNodes()} frames" if sequence else ""
+        self._ui.denoisedSelector.enabled = self._ui.residualSelector.enabled = not is_sequence
+        missing = "" if self.current() else "Press Apply first."
+        missing = "A series holds one frame. Turn off All frames, and press Apply." if is_sequence else missing
+        set_available(self._ui.dicomButton, "Write the result as a new series of the input's study.", missing)
+
+    def apply(self) -> Iterator[object]:
+        panel, source = self._panel, self.source
+        assert panel.live
+        check_outputs(source, self._chosen())
+        made: list[tuple[Array, Array]] = []
+        yield from self._each_frame(source, made) if sequences.is_sequence(source) else panel.live.preview.collect(made)
+        panel.update()  # the input may have changed since the last look
+        yield WAIT
+        store_outputs(source, made, panel.provenance(panel.live.preview.news["weights_sha256"]), self._chosen())
+        self._input_was_edited = False
+
+    def stop(self) -> None:
+        self._exporting.stop()
+
+    def _chosen(self) -> tuple[Node | None, Node | None]:
+        if sequences.is_sequence(self.source):
+            return None, None
+        return self._controls["Denoised"], self._controls["Residual"]
+
+    def _each_frame(self, sequence: Node, made: list[tuple[Array, Array]]) -> Iterator[object]:
+        panel, frames = self._panel, sequences.frames_of(sequence)
+        try:
+            for frame in frames:
+                self.share_of_frames = len(made) / len(frames)
+                panel.refresh()
+                with closing(panel.preview_of(frame, panel.read_input(frame))) as preview:
+                    preview.change(panel.settings())
+                    yield from preview.collect(made)
+            assert panel.live
+            while not panel.live.preview.is_complete:
+                yield WAIT
+        finally:
+            self.share_of_frames = None
+
+    def _on_export(self) -> None:
+        if chosen := qt.QFileDialog.getExistingDirectory(self._ui.dicomButton, "Export into a new folder inside"):
+            self._exporting.start(self._export(Path(chosen, f"TaskDenoise {datetime.now():%Y-%m-%d %H%M%S}")))
+            self._panel.say("Exporting...")
+
+    def _export(self, folder: Path) -> Iterator[object]:
+        voxels, arguments = export_arguments(self.current()[0], folder)
+        yield from call("export_dicom", arguments, lambda _message: None, {"voxels": voxels})

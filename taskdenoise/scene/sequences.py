@@ -1,0 +1,48 @@
+"""Slicer's 4D data. A sequence node holds the frames, and a browser shows one of them in a proxy volume."""
+
+import slicer
+
+from taskdenoise.errors import InputError
+from taskdenoise.scene import Node
+
+SEQUENCE = "vtkMRMLSequenceNode"
+
+
+def is_sequence(node: Node | None) -> bool:
+    return hasattr(node, "IsA") and bool(node and node.IsA(SEQUENCE))
+
+
+def sequence_behind(proxy: Node | None) -> Node | None:
+    return next(filter(None, (browser.GetSequenceNode(proxy) for browser in _browsers() if proxy)), None)
+
+
+def proxy_of(sequence: Node | None) -> Node | None:
+    return next(filter(None, (browser.GetProxyNode(sequence) for browser in browsers_of(sequence))), None)
+
+
+def browsers_of(sequence: Node | None) -> list[Node]:
+    return [browser for browser in _browsers() if sequence and browser.IsSynchronizedSequenceNode(sequence, True)]
+
+
+def frames_of(node: Node) -> list[Node]:
+    """Return a sequence's volumes, or else the node alone."""
+    if not is_sequence(node):
+        return [node]
+    if not node.GetNumberOfDataNodes():
+        raise InputError(f'The sequence "{node.GetName()}" is empty.')
+    return [node.GetNthDataNode(k) for k in range(node.GetNumberOfDataNodes())]
+
+
+def at_same_time(other: Node, frame: Node) -> Node:
+    """If `frame` lies in a sequence, return the matching frame of `other`'s sequence; else `other` itself."""
+    for sequence in slicer.util.getNodesByClass(SEQUENCE):
+        if sequence.GetNumberOfDataNodes() and frame in (frames := frames_of(sequence)):
+            others = frames_of(sequence_behind(other) or other)
+            if len(others) != len(frames):
+                raise InputError(f'"{other.GetName()}" must be a sequence of {len(frames)} frames, as the input is.')
+            return others[frames.index(frame)]
+    return other
+
+
+def _browsers() -> list[Node]:
+    return list(slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode"))
