@@ -126,15 +126,18 @@ class Views(QWidget):
         self.grid.setContentsMargins(0, 0, 0, 0)
         scene.layout_logic.GetLayoutNode().AddObserver("ModifiedEvent", self._arrange, -1.0)
         scene.scene.AddObserver(scene.scene.EndBatchProcessEvent, self._arrange, -1.0)
-        self.timer = QTimer(self, interval=16, timeout=self.draw)
+        self.turn = 0
+        self.timer = QTimer(self, interval=5, timeout=self.draw)
         self.timer.start()
 
     def slice_view(self, name):
         return next(view for node, view in self.by_node.items() if node.GetLayoutName() == name)
 
     def draw(self):
-        for view in self.shown:
-            view.draw()
+        """One view a turn, since each of Slicer's views renders from a timer of its own."""
+        self.turn += 1
+        if self.shown:
+            self.shown[self.turn % len(self.shown)].draw()
 
     def _arrange(self, *_):
         if self.scene.scene.IsBatchProcessing():

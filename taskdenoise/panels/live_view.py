@@ -12,14 +12,14 @@ from taskdenoise.scene.volumes import set_window
 from taskdenoise.worker.preview import Preview
 from taskdenoise.worker.preview_state import Settings
 
-_REDRAW_SECONDS = 0.25
+_NEWS_SECONDS = 0.25
 
 
 class LiveView:
     def __init__(self, source: Node, preview: Preview, settings: Settings) -> None:
         self.preview, self.nodes = preview, PreviewNodes(source, preview.planes, preview.state)
         self._drawn: tuple[int, ...] = ()
-        self._drawn_total, self._drawn_at = 0, 0.0
+        self._told_total, self._told_at, self._was_complete = 0, 0.0, False
         self._in_plane, self._has_window = True, False
         self._follow_view()
         self.preview.change(settings)
@@ -41,16 +41,17 @@ class LiveView:
         self.preview.poll()
         state = self.preview.state
         index, total = int(state.focus[0]), int(state.finished_for.sum()) + int(state.loaded.all())
-        on_screen = (index, int(state.finished_for[index]), int(self.preview.is_complete))
-        if on_screen == self._drawn and (
-            total == self._drawn_total or time.monotonic() < self._drawn_at + _REDRAW_SECONDS
-        ):
+        on_screen = (index, int(state.finished_for[index]), 0 if self._in_plane else total)
+        is_urgent = on_screen[:2] != self._drawn[:2] or self.preview.is_complete != self._was_complete
+        if not is_urgent and (total == self._told_total or time.monotonic() < self._told_at + _NEWS_SECONDS):
             return False
         if not self._has_window and state.finished_for[index] and state.input[index].any():
             self._has_window = True
             set_window(self.nodes.residual, *residual_window(np.nan_to_num(state.input[index] - state.output[index])))
-        self._drawn, self._drawn_total, self._drawn_at = on_screen, total, time.monotonic()
-        self.nodes.redraw()
+        self._told_total, self._told_at, self._was_complete = total, time.monotonic(), self.preview.is_complete
+        if on_screen != self._drawn:  # drawing takes time from the worker
+            self._drawn = on_screen
+            self.nodes.redraw()
         return True
 
     def on_screen(self) -> tuple[Array, Array] | None:

@@ -5,6 +5,8 @@ import mmap
 import os
 import shutil
 import tempfile
+import threading
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any
 
@@ -60,4 +62,8 @@ def copy_in_steps(target: Array, source: Array) -> Iterator[None]:
 
 def _mapped(file: IO[bytes], places: Mapping[str, Any]) -> dict[str, Array]:
     memory = mmap.mmap(file.fileno(), 0)
+    # The last close of a large file can take a second, so it is left to a thread.
+    closing = threading.Timer(1.0, os.close, [os.dup(file.fileno())])
+    closing.daemon = True
+    weakref.finalize(memory, closing.start).atexit = False
     return {name: np.ndarray(shape, dtype, memory, offset) for name, (offset, shape, dtype) in places.items()}
