@@ -88,6 +88,9 @@ class Host:
         self.folder, self.scene, self.modules, self.current = folder, Scene(folder), {}, None
         self._stand_in()
         self._build_window()
+        self.scene.layout_logic.GetLayoutNode().SetViewArrangement(
+            slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpRedSliceView
+        )
         started = time.perf_counter()
         for path in (path for module_folder in module_folders for path in sorted(Path(module_folder).glob("*.py"))):
             sys.path.insert(0, str(path.parent))
@@ -95,9 +98,6 @@ class Host:
             self._selector.addItem(self.modules[path.stem].icon, path.stem)
         qt.unwrap(slicer.app).startupCompleted.emit()
         self.loading_seconds = time.perf_counter() - started
-        self.scene.layout_logic.GetLayoutNode().SetViewArrangement(
-            slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpRedSliceView
-        )
 
     def select(self, name):
         """Switch modules, and return the new one's panel. None stands for some other module."""

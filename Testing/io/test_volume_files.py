@@ -100,3 +100,13 @@ def test_a_full_disk_or_an_interrupt_leaves_nothing_new_and_keeps_the_old(
     command("ct", source, tmp_path / "out.nrrd", "--residual", tmp_path / "rest.nrrd", refusal=message)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.nrrd", "out.nrrd"]
     assert (tmp_path / "out.nrrd").read_text() == "old"
+
+
+@pytest.mark.parametrize("suffix", [".nrrd", ".nii.gz", ".mha"])
+def test_an_earlier_result_is_replaced_but_another_scan_is_not(suffix, tmp_path, command):
+    one, other = (write_image(tmp_path / f"{seed}{suffix}", body(1, seed=seed)) for seed in (1, 2))
+    command("ct", one, other, refusal="did not write")
+    np.testing.assert_array_equal(read_voxels(other), body(1, seed=2))
+    for source in (one, other):
+        command("ct", source, tmp_path / f"out{suffix}", "--strength", 0)
+    np.testing.assert_array_equal(read_voxels(tmp_path / f"out{suffix}"), body(1, seed=2))

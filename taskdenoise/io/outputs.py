@@ -12,7 +12,7 @@ from taskdenoise.errors import InputError
 from taskdenoise.io.dicom_writer import new_uid, write_dicom_series
 from taskdenoise.io.staging import check_destinations, staged
 from taskdenoise.io.volume import Volume
-from taskdenoise.io.volume_files import SUFFIXES, check_file_can_hold, volume_suffix, write_volume_file
+from taskdenoise.io.volume_files import SUFFIXES, check_file_can_hold, is_foreign_scan, volume_suffix, write_volume_file
 from taskdenoise.planes import Planes
 from taskdenoise.provenance import Provenance
 
@@ -35,6 +35,10 @@ class Outputs:
         check_destinations(self.paths, sources)
         for path in self.volumes.values():
             if volume_suffix(path) and not path.is_dir():
+                if path.exists() and is_foreign_scan(path):
+                    raise InputError(
+                        f'"{path}" is a scan that TaskDenoise did not write. Remove it, or choose another name.'
+                    )
                 continue
             if path.is_file() or (path.suffix[1:2].isalpha() and not path.is_dir()):
                 raise InputError(f'"{path}" names neither a volume file ({SUFFIXES}) nor a folder for DICOM.')

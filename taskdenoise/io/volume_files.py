@@ -20,6 +20,7 @@ _FORMATS = {
     ".mhd": "MetaImageIO",
 }
 SUFFIXES = ", ".join(_FORMATS)
+_NOTES, _OUR_NOTE = "ITK_FileNotes", "Written by TaskDenoise"  # all the text that NIfTI keeps
 
 
 def volume_suffix(path: Path) -> str:
@@ -32,12 +33,27 @@ def itk_reason(error: RuntimeError) -> str:
     return str(error).strip().splitlines()[-1].split("): ")[-1].strip()
 
 
-def read_volume_file(path: Path) -> list[Volume]:
-    """Return the file's one volume, or each frame of a 4D file."""
-    name = f'"{path.name}"'
+def _reader(path: Path) -> sitk.ImageFileReader:
     reader = sitk.ImageFileReader()
     reader.SetImageIO(_FORMATS[volume_suffix(path)])
     reader.SetFileName(str(path))
+    return reader
+
+
+def is_foreign_scan(path: Path) -> bool:
+    """Whether the file holds a volume that TaskDenoise did not write."""
+    reader = _reader(path)
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError:
+        return False
+    notes = reader.GetMetaData(_NOTES) if reader.HasMetaDataKey(_NOTES) else ""
+    return not (reader.HasMetaDataKey("TaskDenoise.Format") or notes == _OUR_NOTE)
+
+
+def read_volume_file(path: Path) -> list[Volume]:
+    """Return the file's one volume, or each frame of a 4D file."""
+    name, reader = f'"{path.name}"', _reader(path)
     try:
         reader.ReadImageInformation()
         size = reader.GetSize()
@@ -83,6 +99,8 @@ def write_volume_file(frames: Sequence[Volume], path: Path, keys: Mapping[str, s
     for key, value in (keys or {}).items():
         image.SetMetaData(key, value)
     suffix = volume_suffix(path)
+    if _FORMATS[suffix] == "NiftiImageIO":
+        image.SetMetaData(_NOTES, _OUR_NOTE)
     lower_case = path.with_name(path.name[: -len(suffix)] + suffix)  # ITK knows no other
     try:
         sitk.WriteImage(image, str(lower_case), compressionLevel=1)
