@@ -56,8 +56,8 @@ class Case:
 
 def tune(volumes, dose):
     cases = [Case(volume, dose, seed, slice(3)) for seed, volume in enumerate(volumes)]
-    power = max((0.7, 1.0, 1.4, 2.0), key=lambda p: np.mean([case.bm3d(p, slice(1)) for case in cases]))
-    grid = product((0.7, 1.0, 1.5, 2.5), (3, 5, 10, 20))
+    power = max((1.0, 1.4, 2.0, 2.8), key=lambda p: np.mean([case.bm3d(p, slice(1)) for case in cases]))
+    grid = product((1.0, 1.5, 2.5, 4.0), (5, 10, 20, 40))
     return power, max(grid, key=lambda setting: np.concatenate([case.diffusion(setting) for case in cases]).mean())
 
 

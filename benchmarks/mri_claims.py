@@ -1,40 +1,35 @@
 """The SNAC-DL abstract's claims about training: MAE against MSE, and Coil2Coil against clean targets."""
 
-import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
 import numpy as np
-import torch
 from matplotlib.figure import Figure
 
 import taskdenoise as td
 from benchmarks.common import FOLDER, print_table
 from benchmarks.mri_quality import SNRS, anatomies, psnr
+from taskdenoise.devices import choose_device
 from taskdenoise.io.samples import abdomen
-from taskdenoise.mri.coil2coil import PreparedScan
+from taskdenoise.mri.coil2coil import PreparedScan, draw_pair
 from taskdenoise.mri.coils import whitening_matrix
 from taskdenoise.mri.simulation import simulate_scan
 from taskdenoise.parallel import keep_freed_memory
-from taskdenoise.training import loop
+from taskdenoise.training import loop, mri_data
 from taskdenoise.training.mri import MriTask
-from taskdenoise.training.mri_data import simulated_scans
 from taskdenoise.training.patients import Split
 
+RUNS = ("Coil2Coil, MAE", "Coil2Coil, MSE", "Clean targets, MAE")
 
-class CleanTargets(MriTask):
-    """The same inputs, with the target coils' noise left out."""
 
-    def __init__(self, split, clean, **options):
-        super().__init__(split, **options)
-        self.clean = clean
-
-    def draw(self, scan, window, rng, add_noise):
-        state = rng.bit_generator.state
-        target = super().draw(self.clean[scan.digest], window, rng, add_noise).target
-        rng.bit_generator.state = state
-        return replace(super().draw(scan, window, rng, add_noise), target=target)
+def pair_with_clean_target(clean, scan, window, rng, add_noise):
+    """The same input, with the target coils' noise left out."""
+    state = rng.bit_generator.state
+    target = draw_pair(clean[scan.digest], window, rng, add_noise=add_noise).target
+    rng.bit_generator.state = state
+    return replace(draw_pair(scan, window, rng, add_noise=add_noise), target=target)
 
 
 def with_true_maps(scan, number):
@@ -68,35 +63,44 @@ def draw(path, weights):
     figure.savefig(path, dpi=90)
 
 
+def train_each(folder, weights, schedule, batch, workers):
+    rng = np.random.default_rng(0)
+    found = mri_data.anatomies(folder, 2, rng)
+    pairs = [
+        with_true_maps(mri_data.varied_scan(anatomy, rng, full_k_space=True), k) for k, (_, anatomy) in enumerate(found)
+    ]
+    split = Split([noisy for noisy, _ in pairs[2:]], [noisy for noisy, _ in pairs[:2]], {})
+    for name, path in weights.items():
+        task = MriTask(split, loss=name[-3:].lower(), seed=0, batch=batch, device=choose_device().device)
+        if name.startswith("Clean"):
+            task.draw = partial(task.draw, draw=partial(pair_with_clean_target, {s.digest: s for _, s in pairs}))
+        loop.train(task, schedule, path, lambda *_: None, workers)
+
+
 @click.command(help=__doc__)
 @click.argument("train", type=FOLDER)
 @click.argument("test", type=FOLDER)
-@click.option("--steps", default=800)
+@click.option("--steps", default=1000)
+@click.option("--batch", default=8)
+@click.option("--reuse", default=1)
+@click.option("--workers", default=0)
+@click.option("--runs", type=click.Path(path_type=Path), default="build/mri_claims", help="Finished runs are kept.")
 @click.option("--figure", type=click.Path(path_type=Path), default="docs/figures/mri_claims.jpg")
-def main(train, test, steps, figure):
+def main(train, test, steps, batch, reuse, workers, runs, figure):
     keep_freed_memory()
-    pairs = [with_true_maps(scan, k) for k, (_, scan) in enumerate(simulated_scans(train, 1, np.random.default_rng(0)))]
-    split = Split([noisy for noisy, _ in pairs[2:]], [noisy for noisy, _ in pairs[:2]], {})
-    clean, same = {scan.digest: scan for _, scan in pairs}, {"seed": 0, "batch": 8, "device": torch.device("cpu")}
-    tasks = {
-        "Coil2Coil, MAE": MriTask(split, loss="mae", **same),
-        "Coil2Coil, MSE": MriTask(split, loss="mse", **same),
-        "Clean targets, MAE": CleanTargets(split, clean, loss="mae", **same),
-    }
+    weights = {name: runs / f"{k}.safetensors" for k, name in enumerate(RUNS)}
+    if missing := {name: path for name, path in weights.items() if not path.exists()}:
+        train_each(train, missing, loop.Schedule(steps, 0, 0.005, 0.005, reuse), batch, workers)
     rng = np.random.default_rng(1)
     scans = [[simulate_scan(anatomy, snr, rng, coils=1) for anatomy in anatomies(test)] for snr in SNRS]
-    with tempfile.TemporaryDirectory() as folder:
-        weights, rows = {name: Path(folder, f"{k}.safetensors") for k, name in enumerate(tasks)}, []
-        for name, task in tasks.items():
-            loop.train(task, loop.Schedule(steps, 0, 0.005, 0.005), weights[name], lambda *_: None)
-            found = [
-                [psnr(td.denoise_mri(s.coils[0], weights=weights[name]), np.abs(s.truth)) for s in group]
-                for group in scans
-            ]
-            rows.append([name, *np.mean(found, axis=1)])
-        figure.parent.mkdir(parents=True, exist_ok=True)
-        draw(figure, weights)
-    print_table([f"PSNR after {steps} steps, dB", *(f"SNR {snr}" for snr in SNRS)], rows)
+
+    def score(path, group):
+        return np.mean([psnr(td.denoise_mri(scan.coils[0], weights=path), np.abs(scan.truth)) for scan in group])
+
+    figure.parent.mkdir(parents=True, exist_ok=True)
+    draw(figure, weights)
+    rows = ([name, *(score(path, group) for group in scans)] for name, path in weights.items())
+    print_table(["PSNR, dB", *(f"SNR {snr}" for snr in SNRS)], rows)
 
 
 if __name__ == "__main__":

@@ -25,8 +25,9 @@ from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.sweep import Experiment, Key, centre_of, with_and_without
 from taskdenoise.planes import Planes
 
-_MARGIN = 16  # what the network sees beyond the scored square
-_NOISE_REGION = 160
+_MARGIN = 16  # what blur and the paper's networks see beyond the scored square
+_SMALLEST_REGION = 128  # `fast` judges noise from far round, and would smooth a smaller square more than a slice
+_NOISE_REGION = 192
 _QUIETEST_HU = 1.0
 
 
@@ -39,7 +40,8 @@ class CtExperiment(Experiment):
         top = MAX_SIGMA / 2 if lesion.kind == "calcification" else MAX_SIGMA
         self._sigmas = sorted({0.0, *map(float, options.sigmas or np.linspace(0, top, 17))})
         self._scored = 8 * -(-(2 * site.radius + round(5 * self._sigmas[-1]) + 8) // 8)
-        self._size = self._scored + 2 * _MARGIN
+        self._kept = self._scored + 2 * _MARGIN
+        self._size = max(self._kept, _SMALLEST_REGION)
         self.stages = list(dict.fromkeys([options.model, *["redcnn"] * options.redcnn]))
 
         nearby = planes.neighbours(index, len(slices))
@@ -90,10 +92,14 @@ class CtExperiment(Experiment):
 
     def denoised(self, stage: str, absent: Array) -> dict[Key, Array]:
         stacks = with_and_without(absent, self._lesion)
-        images = {("none", 0.0): stacks[:, 0]} if stage == self.stages[0] else {}
+        images = {("none", 0.0): centre_of(stacks[:, 0], self._kept)} if stage == self.stages[0] else {}
         for sigma in self._sigmas if stage == "scnn" else [0.0]:
-            images[stage, sigma] = self._denoisers[stage].denoise_stacks(stacks, sigma)
+            images[stage, sigma] = self._denoise(stage, stacks, sigma)
         return {key: values.reshape(len(absent), 2, *values.shape[1:]).copy() for key, values in images.items()}
+
+    def _denoise(self, model: str, stacks: Array, sigma: float) -> Array:
+        seen = stacks if model == "fast" else centre_of(stacks, self._kept)
+        return centre_of(self._denoisers[model].denoise_stacks(seen, sigma), self._kept)
 
     def variants(self, key: Key) -> dict[Key, Callable[[Array], Array]]:
         name = {"none": "blur", "redcnn": "redcnn+blur", "fast": "fast"}.get(key[0])
@@ -104,7 +110,7 @@ class CtExperiment(Experiment):
         """The same as `blur`, but only for the pixels that are scored."""
         if not sigma:
             return centre_of(images, self._scored)
-        rows = ndimage.gaussian_filter1d(np.eye(self._size, dtype=np.float32), sigma, 0)[_MARGIN:-_MARGIN]
+        rows = ndimage.gaussian_filter1d(np.eye(self._kept, dtype=np.float32), sigma, 0)[_MARGIN:-_MARGIN]
         return np.asarray(rows @ (images @ rows.T.copy()))
 
     def baseline(self, key: Key) -> Key:
@@ -128,7 +134,7 @@ class CtExperiment(Experiment):
     def example(self, sigma: float) -> tuple[Array, Array]:
         stack = self._stacks(self._anatomy, self._noise, 1, np.random.default_rng(0)) + self._lesion
         inner = sigma if self._model == "scnn" else 0.0
-        result = self._denoisers[self._model].denoise_stacks(stack, inner)[0]
+        result = self._denoise(self._model, stack, inner)[0]
         return centre_of(stack[0, 0], self._scored), self._blurred_centre(sigma - inner, result)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +18,7 @@ from taskdenoise.training.loop import starting_network
 from taskdenoise.training.patients import Split
 from taskdenoise.weight_files import Weights
 
-_OPTIONS: dict[str, Any] = {"phase_layers": 3, "coarse_layers": 4, "fine_layers": 6}
+_OPTIONS = {"phase_layers": 3, "coarse_layers": 6, "fine_layers": 6, "phase_filters": 24, "filters": 64, "context": 48}
 _PATCH = 64
 _FIRST_STAGE_SHARE = 0.25
 _SINGLE_SLICE_SHARE = 0.4

@@ -56,15 +56,15 @@ def anatomies(folder: Path, count: int, rng: Generator) -> Iterator[tuple[str, A
             yield patient_of(path.relative_to(folder)), anatomy[start : start + _RUN_SLICES].astype(np.float32)
 
 
-def varied_scan(anatomy: Array, rng: Generator) -> SimulatedScan:
+def varied_scan(anatomy: Array, rng: Generator, *, full_k_space: bool = False) -> SimulatedScan:
     return simulate_scan(
         _varied(anatomy, rng),
         float(np.exp(rng.uniform(np.log(25), np.log(90)))),
         rng,
         coils=int(rng.integers(4, 9)),
         roughness=rng.choice([0.05, 0.15, 0.3, 0.6, 1.2]),
-        disc=rng.random() < 0.15,
-        zero_fill=rng.choice([1, 1.5], p=[0.93, 0.07]),
+        disc=rng.random() < 0.15 and not full_k_space,
+        zero_fill=1.5 if rng.random() < 0.07 and not full_k_space else 1,
     )
 
 

@@ -44,7 +44,9 @@ def read_matlab(path: Path, hints: ArrayHints) -> list[Volume]:
 
 def read_bart(path: Path, hints: ArrayHints) -> list[Volume]:
     lines = path.with_suffix(".hdr").read_text("utf-8-sig").splitlines()
-    sizes = [int(word) for word in next(line for line in lines if line.strip()[:1].isdigit()).split()]
+    sizes = [int(word) for word in next((line for line in lines if line.strip()[:1].isdigit()), "").split()]
+    if not sizes:
+        raise InputError(f'The .hdr file of "{path.name}" gives no dimensions. Copy it again.')
     sizes += [1] * (16 - len(sizes))
     if 8 * np.prod(sizes, dtype=float) != path.stat().st_size:
         raise InputError(f'"{path.name}" does not have the size that its .hdr file gives. Copy both again.')
