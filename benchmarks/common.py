@@ -1,6 +1,7 @@
 """What the benchmarks share: peers, timing and tables."""
 
 import time
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -43,7 +44,7 @@ def seconds(work, repeats=1):
 def print_table(header, rows, digits=2):
     """Print Markdown, ready for the docs."""
     print()
-    for row in (header, ["---"] * len(header), *rows):
+    for row in chain([header, ["---"] * len(header)], rows):
         cells = (f"{cell:.{digits}f}" if isinstance(cell, float | np.floating) else str(cell) for cell in row)
         print(f"| {' | '.join(cells)} |", flush=True)
 

@@ -78,7 +78,7 @@ def draw_example(run: Run, size: int, rng: Generator, *, with_lesion: bool) -> F
         noisy[..., padding] = target[padding] = AIR_HU
     if not standard and rng.random() < 0.3:
         noisy, target = np.maximum(noisy, -1024), np.maximum(target, -1024)
-    seen = noisy[0, 0] - noisy[0, 1]
+    seen = np.subtract(*noisy[0 if lesion[0].any() else 1])
     oddity = rng.random()
     if single:
         noisy[1:] = noisy[0]
@@ -166,7 +166,7 @@ def _structures(span: int, rng: Generator) -> Floats:
 
 def _faint_lesion(span: int, noise_hu: float, rng: Generator) -> Floats:
     """A broad lesion that is fainter than the noise and yet large enough to detect, or else a speck."""
-    is_speck = rng.random() < 0.25
+    is_speck = rng.random() < 0.18
     radius = _log_uniform(rng, 0.8, 1.6) if is_speck else _log_uniform(rng, 4, 14)
     y, x = np.arange(span) - rng.uniform(radius + 2 * _RIM, span - radius - 2 * _RIM, (2, 1))
     stretch = _log_uniform(rng, 0.8, 1.25)
@@ -177,6 +177,8 @@ def _faint_lesion(span: int, noise_hu: float, rng: Generator) -> Floats:
         shape = np.clip((radius - distance) / _log_uniform(rng, 0.5, 5) + 0.5, 0, 1)
         contrast = rng.choice([-1, 1]) * noise_hu * rng.uniform(0.5, 1.2) * (7 / radius) ** 0.7
     presence = np.array([1, *(rng.random(2) < rng.choice([0, 0.5, 1], p=[0.45, 0.2, 0.35]))])
+    if rng.random() < 0.12:  # in the next slice only, from where it must not leak
+        presence[:2] = 0, 1
     return np.asarray(presence[:, None, None] * contrast * shape, np.float32)
 
 

@@ -29,7 +29,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "redcnn": {"width": 24},
 }
 _PATCH = {"fast": 96, "scnn": 48, "redcnn": 48}
-_CONTRAST_WANTED, _CONTRAST_WEIGHT = 0.92, 1.0  # squared error alone would shrink a faint lesion to about half
+_CONTRAST_WANTED, _CONTRAST_WEIGHT = 0.94, 2.5  # squared error alone would shrink a faint lesion to about half
 _NO_LESION = 100.0  # in HU^4; a lesion in padding or in no noise counts as kept
 _RUN_SLICES = 5
 _MOST_RUNS_A_SCAN = 8  # slices far apart teach as much as all of them, and memory stays bounded
@@ -69,6 +69,7 @@ def draw_batch(model: str, runs: list[Run], count: int, rng: Generator) -> dict[
         "sigmas": np.array(both_sigmas, np.float32),
         "targets": _blur_each(images[:, 6], sigmas),
         "lesions": _blur_each(images[:paired, 7], sigmas[:paired]),
+        "is_here": (images[:paired, 0] != images[:paired, 3]).any((1, 2)).astype(np.float32),
         "noise": np.sqrt(np.square(_blur_each(images[:, 0] - images[:, 6], sigmas)).mean((1, 2))),
     }
 
@@ -101,7 +102,8 @@ class CtTask:
         error, kept = self._scores(batch)
         # Left unweighted, the noisiest examples would drown out clinical doses.
         weighted = error * (batch["noise"] + 12) ** -1.6
-        return weighted.mean() + _CONTRAST_WEIGHT * (_CONTRAST_WANTED - kept).relu().square().mean()
+        wrong = torch.lerp(kept, (_CONTRAST_WANTED - kept).relu(), batch["is_here"])
+        return weighted.mean() + _CONTRAST_WEIGHT * wrong.square().mean()
 
     def constrain(self) -> None:
         """The CT networks' parameters are free."""
@@ -112,7 +114,7 @@ class CtTask:
         return {
             "input_rmse_hu": float(self._validation["noise"].mean()),
             "rmse_hu": float(error.sqrt().mean()),
-            "contrast_kept": float(kept.median()),
+            "contrast_kept": float(kept[self._validation["is_here"] > 0].median()),
         }
 
     def _scores(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -120,7 +122,9 @@ class CtTask:
         targets, lesions = batch["targets"], batch["lesions"]
         outputs = apply_network(self.network, batch["inputs"], batch["sigmas"])
         response, core = outputs[: len(lesions)] - outputs[len(targets) :], lesions**3
-        kept = ((response * core).sum((1, 2)) + _NO_LESION) / ((lesions * core).sum((1, 2)) + _NO_LESION)
+        kept = ((response * core).sum((1, 2)) + _NO_LESION * batch["is_here"]) / (
+            (lesions * core).sum((1, 2)) + _NO_LESION
+        )
         return (outputs[: len(targets)] - targets).square().mean((1, 2)), kept
 
 
