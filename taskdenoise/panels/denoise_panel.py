@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-import numpy as np
 import slicer
 import vtk
 from slicer.util import VTKObservationMixin
@@ -148,13 +147,18 @@ class DenoisePanel(VTKObservationMixin, ABC):
         self.outputs.refresh()
         for section in (ui.inputSection, ui.settingsSection, ui.outputSection, ui.advancedSection, ui.allFramesBox):
             section.enabled = not applying
-        frames = self.outputs.share_of_frames
-        finished = self.live.preview.finished if self.live else np.array([bool(self.outputs.current())])
-        ui.progressBar.value = round(100 * (finished.mean() if frames is None else frames))
+        ui.progressBar.value = round(100 * self._share_done())
         ui.statusLabel.text = self.message or self.obstacle or self._status()
         news = self.live.preview.news if self.live else {}
         ui.deviceLabel.text = news.get("device", "Chosen when denoising starts.")
         self.refresh_own(news, self.live.on_screen() if self.live else None)
+
+    def _share_done(self) -> float:
+        if self.outputs.share_of_frames is not None:
+            return self.outputs.share_of_frames
+        if self.outputs.current() and not self._applying.is_running:
+            return 1.0
+        return float(self.live.preview.finished.mean()) if self.live else 0.0
 
     def _status(self) -> str:
         if self._applying.is_running:

@@ -8,7 +8,7 @@ from taskdenoise.arrays import Array
 from taskdenoise.scene import Node, layout
 from taskdenoise.scene.outputs import residual_window
 from taskdenoise.scene.preview_nodes import PreviewNodes
-from taskdenoise.scene.volumes import set_window
+from taskdenoise.scene.volumes import set_window, window_of
 from taskdenoise.worker.preview import Preview
 from taskdenoise.worker.preview_state import Settings
 
@@ -28,6 +28,10 @@ class LiveView:
     def can_be_shown(self) -> bool:
         """A view across the slices reads all of the memory, which is slow until it has been written once."""
         return self._in_plane or bool(self.preview.state.loaded.all())
+
+    @property
+    def residual_window(self) -> tuple[float, float] | None:
+        return window_of(self.nodes.residual) if self._has_window else None
 
     def change(self, settings: Settings) -> None:
         if settings != self.preview.settings:

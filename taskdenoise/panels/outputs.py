@@ -88,7 +88,8 @@ class Outputs:
         yield from self._each_frame(source, made) if sequences.is_sequence(source) else panel.live.preview.collect(made)
         panel.update()  # the input may have changed since the last look
         yield WAIT
-        store_outputs(source, made, panel.provenance(panel.live.preview.news["weights_sha256"]), self._chosen())
+        provenance = panel.provenance(panel.live.preview.news["weights_sha256"])
+        store_outputs(source, made, provenance, self._chosen(), panel.live.residual_window)
         self._input_was_edited = False
 
     def stop(self) -> None:

@@ -53,13 +53,17 @@ def store_outputs(
     made: Sequence[tuple[Array, Array]],
     provenance: Provenance,
     chosen: tuple[Node | None, Node | None] = (None, None),
+    window_of_residual: tuple[float, float] | None = None,
 ) -> tuple[Node, Node]:
     """Put each frame's finished float32 result and residual into the scene, where the input lies."""
     check_outputs(source, chosen)
     (result, residual), shown = made[0], sequences.proxy_of(source) if sequences.is_sequence(source) else source
     sample = result[tuple(slice(None, None, max(1, n // 32)) for n in result.shape)]
     own_window = float(np.ptp(sample)) or 1.0, float(sample.min() + sample.max()) / 2
-    windows = (shown and window_of(shown)) or own_window, residual_window(residual[len(residual) // 2])
+    windows = (
+        (shown and window_of(shown)) or own_window,
+        window_of_residual or residual_window(residual[len(residual) // 2]),
+    )
     nodes = []
     for role, given, frames, window in zip(ROLES, chosen, zip(*made, strict=True), windows, strict=True):
         node = given or output_node(source, role, _output_class(source))
