@@ -71,3 +71,16 @@ def test_the_console_pairs_each_frame_with_its_own_phase(host, abdomen, rng):
         assert rms(arrayFromVolume(frame) - np.abs(td.denoise_mri(image))) < 1e-3 * rms(image)
     with pytest.raises(td.InputError, match="sequence of 2 frames"):
         SNACDLLogic().denoise(magnitude, phase=addVolumeFromArray(np.angle(images[0]), AXIAL))
+
+
+def test_the_command_turns_a_saved_sequence_into_one_that_slicer_reads(host, tmp_path, command):
+    frames = [body(seed=k) + 20 * k for k in range(6)]
+    storage = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLVolumeSequenceStorageNode")
+    storage.SetFileName(str(tmp_path / "in.seq.nrrd"))
+    assert storage.WriteData(add_sequence(frames, "beat")[0])
+    command("ct", tmp_path / "in.seq.nrrd", tmp_path / "out.seq.nrrd")
+    storage.SetFileName(str(tmp_path / "out.seq.nrrd"))
+    assert storage.ReadData(result := slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceNode"))
+    last = result.GetDataNodeAtValue("200")
+    np.testing.assert_allclose(arrayFromVolume(last), td.denoise_ct(frames[5], (2, 0.7, 0.7)), atol=1e-2)
+    np.testing.assert_allclose(ijk_to_ras(last), AXIAL, atol=1e-6)

@@ -31,6 +31,8 @@ class Volume:
     sources: tuple[DicomFrame, ...] = ()
     noise_scan: Array | None = None
     time_step: float = 1.0
+    sequence_index: tuple[str, str] | None = None
+    """The type and the values of a Slicer sequence's index."""
     note: str = ""
     """What the reader had to assume, for the user."""
 

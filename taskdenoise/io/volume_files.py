@@ -57,10 +57,11 @@ def read_volume_file(path: Path) -> list[Volume]:
     try:
         reader.ReadImageInformation()
         size = reader.GetSize()
-        check_size(size, name)
-        if "vector" in sitk.GetPixelIDValueAsString(reader.GetPixelID()):
-            count = reader.GetNumberOfComponents()
-            raise InputError(f"{name} has {count} values a voxel: a colour image or a sequence, not one scan.")
+        count, index = reader.GetNumberOfComponents(), _sequence_index(reader)
+        is_vector = "vector" in sitk.GetPixelIDValueAsString(reader.GetPixelID())
+        if is_vector and not (index and len(index[1].split()) == count):
+            raise InputError(f"{name} has {count} values a voxel, like a colour image. Give a scan.")
+        check_size((*size, count) if is_vector else size, name)
         if reader.GetImageIO() == "NiftiImageIO":
             check_nifti(reader, path, name)
         image = reader.Execute()
@@ -70,9 +71,20 @@ def read_volume_file(path: Path) -> list[Volume]:
     columns, origin = np.eye(3), np.zeros(3)
     columns[:n, :n] = (np.reshape(image.GetDirection(), (len(size), -1)) * image.GetSpacing())[:n, :n]
     origin[:n] = image.GetOrigin()[:n]
-    frames = sitk.GetArrayFromImage(image).reshape(-1, *(*size, 1)[2::-1])
+    values = sitk.GetArrayFromImage(image)
+    frames = (np.moveaxis(values, -1, 0) if is_vector else values).reshape(-1, *(*size, 1)[2::-1])
     time_step = (*image.GetSpacing(), 1.0, 1.0)[3]
-    return [Volume(voxels, columns.T[::-1], origin, name, time_step=time_step) for voxels in frames]
+    return [
+        Volume(voxels, columns.T[::-1], origin, name, time_step=time_step, sequence_index=index) for voxels in frames
+    ]
+
+
+def _sequence_index(reader: sitk.ImageFileReader) -> tuple[str, str] | None:
+    """Slicer has put the frames' axis first, and last."""
+    for keys in ([f"axis {axis} index type", f"axis {axis} index values"] for axis in (0, 3)):
+        if all(map(reader.HasMetaDataKey, keys)):
+            return reader.GetMetaData(keys[0]), reader.GetMetaData(keys[1])
+    return None
 
 
 def check_file_can_hold(volume: Volume, path: Path) -> None:
@@ -88,17 +100,25 @@ def check_file_can_hold(volume: Volume, path: Path) -> None:
 
 
 def write_volume_file(frames: Sequence[Volume], path: Path, keys: Mapping[str, str] | None = None) -> None:
-    """Several frames make a 4D file."""
+    """Several frames make a 4D file, or a Slicer sequence if they came from one."""
     volume = frames[0]
     images = [sitk.GetImageFromArray(frame.voxels, isVector=False) for frame in frames]
     for image in images:
         image.SetSpacing(volume.spacing_mm[::-1])
         image.SetDirection(volume.directions[::-1].T.ravel().tolist())
         image.SetOrigin(volume.origin.tolist())
-    image = sitk.JoinSeries(images, 0.0, volume.time_step) if len(images) > 1 else images[0]
+    suffix, image = volume_suffix(path), images[0]
+    if volume.sequence_index and _FORMATS[suffix] == "NrrdImageIO":
+        image = sitk.Compose(images)
+        keys = {
+            **(keys or {}),
+            "axis 0 index type": volume.sequence_index[0],
+            "axis 0 index values": volume.sequence_index[1],
+        }
+    elif len(images) > 1:
+        image = sitk.JoinSeries(images, 0.0, volume.time_step)
     for key, value in (keys or {}).items():
         image.SetMetaData(key, value)
-    suffix = volume_suffix(path)
     if _FORMATS[suffix] == "NiftiImageIO":
         image.SetMetaData(_NOTES, _OUR_NOTE)
     lower_case = path.with_name(path.name[: -len(suffix)] + suffix)  # ITK knows no other
