@@ -1,6 +1,7 @@
 """PSNR on simulated low-dose scans, beside tuned BM3D and anisotropic diffusion."""
 
 from collections import defaultdict
+from functools import partial
 from itertools import product
 
 import click
@@ -66,21 +67,22 @@ def tune(volumes, dose):
 @click.argument("test", type=FOLDER)
 def main(train, test):
     tuning = [volume for _, volume in read_all_volumes(train)][4::13]
-    scores = defaultdict(dict)
+    cases, scores = {}, defaultdict(dict)
+
+    def score(method, name, psnrs):
+        scores[method][name] = np.concatenate([psnrs(case) for case in cases[name]]).mean()
+
     for name, dose in DOSES.items():
+        cases[name] = [Case(volume, dose, 1000 + 2 * seed) for seed, (_, volume) in enumerate(read_all_volumes(test))]
         power, diffusion = tune(tuning, dose)
         print(f"{name}: BM3D spectrum x {power}; diffusion conductance and iterations {diffusion}", flush=True)
-        found = defaultdict(list)
-        for seed, (_, volume) in enumerate(read_all_volumes(test)):
-            case = Case(volume, dose, 1000 + 2 * seed)
-            found["Input"].extend(psnr(case.noisy, case.reference))
-            found["Anisotropic diffusion"].extend(case.diffusion(diffusion))
-            found["BM3D"].extend(case.bm3d(power))
-            for model in ("redcnn", "scnn", "fast"):
-                found[f"`{model}`"].extend(case.ours(model))
-            found["`fast`, one slice at a time"].extend(case.ours_slice_by_slice())
-        for method, values in found.items():
-            scores[method][name] = np.mean(values)
+        score("Input", name, lambda case: psnr(case.noisy, case.reference))
+        score("Anisotropic diffusion", name, partial(Case.diffusion, setting=diffusion))
+        score("BM3D", name, partial(Case.bm3d, power=power))
+    for name in DOSES:
+        for model in ("redcnn", "scnn", "fast"):
+            score(f"`{model}`", name, partial(Case.ours, model=model))
+        score("`fast`, one slice at a time", name, Case.ours_slice_by_slice)
     rows = [[m, *s.values(), *(f"{s[n] - scores['BM3D'][n]:+.2f}" for n in DOSES)] for m, s in scores.items()]
     print_table(["PSNR, dB", *DOSES, *(f"Over BM3D: {name}" for name in DOSES)], rows)
 

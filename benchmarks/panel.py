@@ -1,5 +1,8 @@
 """How quickly the CT panel answers, in the test host. Run it under a display, on an idle machine."""
 
+import os
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,23 +16,31 @@ from benchmarks.common import ct_scan, print_table
 from Testing.host.application import Host
 from Testing.host.user import User
 
+SLEEPER = """import time
+while True:
+    start = time.time(); time.sleep(0.004)
+    if time.time() - start > 0.03: print(start, time.time(), flush=True)"""
+
 
 class Stalls:
-    """The longest gap between ticks of a quick timer, the host's software rendering included."""
+    """Gaps between ticks of a quick timer, the host's software rendering included.
+
+    A virtual machine sometimes pauses as a whole. A second process that only sleeps tells when.
+    """
 
     def __init__(self):
-        self.last, self.longest = time.perf_counter(), 0.0
-        self.timer = QTimer(interval=2, timeout=self.tick)
+        self.sleeper = subprocess.Popen([sys.executable, "-c", SLEEPER], stdout=subprocess.PIPE, bufsize=0)
+        os.set_blocking(self.sleeper.stdout.fileno(), False)
+        self.ticks = [time.time()]
+        self.timer = QTimer(interval=2, timeout=lambda: self.ticks.append(time.time()))
         self.timer.start()
 
-    def tick(self):
-        now = time.perf_counter()
-        self.last, self.longest = now, max(self.longest, now - self.last)
-
     def take(self):
-        self.tick()
-        longest, self.longest = self.longest, 0.0
-        return f"{1000 * longest:.0f} ms"
+        """Return the longest gap since the last call, and the longest once such pauses are taken off."""
+        ticks, self.ticks = np.array([*self.ticks, time.time()]), [time.time()]
+        pauses = np.array((self.sleeper.stdout.read() or b"").split(), float).reshape(-1, 2, 1)
+        paused = (np.minimum(pauses[:, 1], ticks[1:]) - np.maximum(pauses[:, 0], ticks[:-1])).clip(min=0).sum(0)
+        return f"{1000 * np.diff(ticks).max():.0f} ({1000 * (np.diff(ticks) - paused).max():.0f}) ms"
 
 
 def timed(user, action, finished):
@@ -83,7 +94,13 @@ def main(slices):
             lambda: setattr(panel.ui.modelBox, "currentText", "scnn"),
             focus_is_done,
         )
+        note(
+            "First `redcnn` slice, sagittal view",
+            lambda: setattr(panel.ui.modelBox, "currentText", "redcnn"),
+            focus_is_done,
+        )
         print_table(["Step", "Time", "Longest stall"], rows)
+        stalls.sleeper.kill()
         host.close()
 
 

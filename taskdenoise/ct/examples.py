@@ -174,7 +174,7 @@ def _faint_lesion(span: int, noise_hu: float, rng: Generator) -> Floats:
     if is_speck:
         shape, contrast = np.exp(-0.5 * np.minimum(distance / radius, 8) ** 2), noise_hu * rng.uniform(8, 18) / radius
     else:
-        shape = np.clip((radius - distance) / _log_uniform(rng, 0.5, 5) + 0.5, 0, 1)
+        shape = np.clip((radius - distance) / _log_uniform(rng, 0.4, 3) + 0.5, 0, 1)
         contrast = rng.choice([-1, 1]) * noise_hu * rng.uniform(0.5, 1.2) * (7 / radius) ** 0.7
     presence = np.array([1, *(rng.random(2) < rng.choice([0, 0.5, 1], p=[0.45, 0.2, 0.35]))])
     if rng.random() < 0.12:  # in the next slice only, from where it must not leak

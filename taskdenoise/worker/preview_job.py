@@ -41,6 +41,8 @@ def run(channel: Channel, kind: str, address: dict[str, Any], options: dict[str,
                 if (news := source.news(settings)) != told:
                     channel.say(**(told := news))
                 ready = ready & (state.finished_for != wanted["number"])
+                if ready[focus := int(state.focus[0])] and not state.output_key.any():
+                    ready = np.arange(len(ready)) == focus  # the window is still busy, and leaves one core at most
                 ready[list(running.values())] = False
                 for index in state.by_distance(np.flatnonzero(ready))[: threads + 1 - len(running)].tolist():
                     # One thread more than cores would delay the slice on screen, so the last only queues light work.
