@@ -1,11 +1,10 @@
 """PSNR of the magnitude on simulated low-field scans and on a real 16-coil brain, beside BM3D."""
 
-from collections import defaultdict
 from pathlib import Path
 
 import click
 import numpy as np
-from scipy import special
+from scipy import ndimage, special
 
 import taskdenoise as td
 from benchmarks.common import FOLDER, bm3d, print_table
@@ -51,21 +50,23 @@ def anatomies(folder):
         yield voxels[:, top : top + CROP, left : left + CROP]
 
 
-def compare(coils, maps, covariance, truth):
+def compare(coils, maps, covariance, truth, regions=(...,)):
     """Score the middle slice. One image with uniform noise serves our complex and magnitude paths and BM3D."""
     middle = coils.shape[1] // 2
     combined = [best_combination(coils[:, z], maps, covariance) for z in range(coils.shape[1])]
     noise, uniform = combined[0][1], np.array([image / level for image, level in combined])
-    magnitude = psnr(bm3d_magnitude(uniform[middle], 1.0) * noise, truth)
-    return {
-        "Input": psnr(uniform[middle] * noise, truth),
-        "BM3D, magnitude": magnitude,
-        "BM3D, better use": max(magnitude, psnr(bm3d_complex(uniform[middle], 1.0) * noise, truth)),
-        "SNAC-DL, magnitude": psnr(td.denoise_mri(np.abs(uniform))[middle] * noise, truth),
-        "SNAC-DL, complex": psnr(td.denoise_mri(uniform)[middle] * noise, truth),
-        "SNAC-DL, coils": psnr(td.denoise_coils(coils)[middle], truth),
-        "SNAC-DL, coils, not whitened": psnr(td.denoise_coils(coils, whiten=False)[middle], truth),
+    results = {
+        "Input": uniform[middle] * noise,
+        "BM3D, magnitude": bm3d_magnitude(uniform[middle], 1.0) * noise,
+        "BM3D, better use": bm3d_complex(uniform[middle], 1.0) * noise,
+        "Magnitude": td.denoise_mri(np.abs(uniform))[middle] * noise,
+        "Complex": td.denoise_mri(uniform)[middle] * noise,
+        "Coils": td.denoise_coils(coils)[middle],
+        "Coils, not whitened": td.denoise_coils(coils, whiten=False)[middle],
     }
+    scores = {name: [psnr(image[part], truth[part]) for part in regions] for name, image in results.items()}
+    scores["BM3D, better use"] = np.maximum(scores["BM3D, better use"], scores.pop("BM3D, magnitude"))
+    return scores
 
 
 def simulated(folder, snr, rng):
@@ -79,23 +80,27 @@ def brain(path, snr, rng):
     coils = np.load(path)
     maps = td.sensitivity_maps(coils)[:, 0]
     truth = np.abs((maps.conj() * coils[:, 0]).sum(0))
-    for _ in range(2):
+    head = ndimage.binary_fill_holes(ndimage.gaussian_filter(truth, 1) > 0.06 * truth.max())
+    for _ in range(4):
         covariance = simulation.random_covariance(len(coils), rng) * (simulation.tissue_level(truth) / snr) ** 2
-        yield compare(coils + simulation.coil_noise(covariance, coils.shape[1:], rng), maps, covariance, truth)
+        noisy = coils + simulation.coil_noise(covariance, coils.shape[1:], rng)
+        yield compare(noisy, maps, covariance, truth, (..., head))
+
+
+def rows(cases, source, names):
+    for snr in SNRS:
+        found = list(cases(source, snr, np.random.default_rng(snr)))
+        for k, name in enumerate(names):
+            given, peer, *ours = (np.mean([case[method][k] for case in found]) for method in found[0])
+            yield [name, snr, given, peer, *(f"{score - peer:+.2f}" for score in ours)]
 
 
 @click.command(help=__doc__)
 @click.argument("test", type=FOLDER)
 @click.argument("brain_file", type=click.Path(exists=True, path_type=Path))
 def main(test, brain_file):
-    table = defaultdict(list)
-    for cases, source in ((simulated, test), (brain, brain_file)):
-        for snr in SNRS:
-            found = list(cases(source, snr, np.random.default_rng(snr)))
-            for method in found[0]:
-                table[method].append(np.mean([case[method] for case in found]))
-    header = ["PSNR, dB", *(f"{name}, SNR {snr}" for name in ("Test", "Brain") for snr in SNRS)]
-    print_table(header, ([method, *values] for method, values in table.items()))
+    table = [*rows(simulated, test, ["Test"]), *sorted(rows(brain, brain_file, ["Brain", "Brain, without air"]))]
+    print_table(["Scans", "SNR", "Input", "BM3D", "Magnitude", "Complex", "Coils", "Coils, not whitened"], table)
 
 
 if __name__ == "__main__":

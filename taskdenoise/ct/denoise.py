@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taskdenoise.arrays import Array, Floats, Progress
-from taskdenoise.ct.contrast import lost_signal
 from taskdenoise.ct.hounsfield import check_finite, check_volume
 from taskdenoise.ct.networks import apply_network, build_network, network_input
 from taskdenoise.ct.padding import AIR_HU, find_padding
@@ -36,10 +35,7 @@ class CtDenoiser:
             sigmas = np.full(len(piece), sigma, np.float32)
             return self.runner(apply_network, network_input(self.model, piece, sigmas.tolist()), sigmas)
 
-        output = tiled(apply, stacks, reach=_REACH, multiple=8)
-        if self.model == "fast":
-            output += lost_signal(stacks[:, 0] - output)
-        return output
+        return tiled(apply, stacks, reach=_REACH, multiple=8)
 
     def network_output(self, slices: Array, planes: Planes, index: int, sigma: float, name: str) -> Floats:
         """Return the heavy part for one of [slice, y, x], with NaN in its padding. See `CtSettings.finish`."""

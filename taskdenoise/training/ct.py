@@ -24,12 +24,12 @@ from taskdenoise.training.patients import by_patient, patient_of, split_by_patie
 from taskdenoise.weight_files import Weights
 
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "fast": {"widths": [24, 48, 64], "depths": [1, 2, 4]},
+    "fast": {"widths": [16, 32, 64], "depths": [1, 2, 3], "encode_fine": False},
     "scnn": {"width": 24},
     "redcnn": {"width": 24},
 }
 _PATCH = {"fast": 96, "scnn": 48, "redcnn": 48}
-_CONTRAST_WANTED, _CONTRAST_WEIGHT = 0.95, 3.5  # squared error alone would shrink a faint lesion to about half
+_CONTRAST_WANTED, _CONTRAST_WEIGHT = 0.89, 2.0  # squared error alone would shrink a faint lesion to about half
 _NO_LESION = 100.0  # in HU^4; a lesion in padding or in no noise counts as kept
 _RUN_SLICES = 5
 _MOST_RUNS_A_SCAN = 8  # slices far apart teach as much as all of them, and memory stays bounded
