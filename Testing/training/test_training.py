@@ -5,6 +5,8 @@ import pytest
 import torch
 
 import taskdenoise as td
+from taskdenoise.ct.networks import build_network
+from taskdenoise.mri.network import SnacNetwork
 from taskdenoise.mri.simulation import simulate_scan
 from taskdenoise.training import adaptation, ct, loop, mri
 from taskdenoise.training.patients import patient_of, split_by_patient
@@ -84,7 +86,7 @@ def test_training_mri_goes_on_from_the_shipped_weights_within_its_constraints(ab
     assert trained.description["started_from"] == shipped.sha256
     assert 0 < rms(trained.arrays["fine.analysis.0"] - shipped.arrays["fine.analysis.0"]) < 1e-3
     assert trained.arrays["fine.tau0"].min() >= 0
-    assert np.linalg.norm(trained.arrays["fine.analysis.0"].reshape(48, -1), axis=1).max() <= 1.0001
+    assert np.linalg.norm(trained.arrays["fine.analysis.0"].reshape(64, -1), axis=1).max() <= 1.0001
 
 
 def test_adapting_saves_a_model_only_if_it_is_better(abdomen, tmp_path, monkeypatch, rng):
@@ -101,3 +103,15 @@ def test_adapting_saves_a_model_only_if_it_is_better(abdomen, tmp_path, monkeypa
     for name, cause in (("mended", "already"), ("../x", "letters")):
         with pytest.raises(td.InputError, match=cause):
             adaptation.adapt(scans, tmp_path, name)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "count"),
+    [
+        ("fast", {"widths": [24, 48, 64], "depths": [1, 2, 4]}, 319_472),
+        ("snacdl", {"phase_layers": 3, "coarse_layers": 4, "fine_layers": 6}, 138_386),
+    ],
+)
+def test_the_options_in_older_weights_build_the_network_they_were_made_for(model, options, count):
+    network = SnacNetwork(**options) if model == "snacdl" else build_network(model, **options)
+    assert sum(values.numel() for values in network.state_dict().values()) == count
