@@ -80,19 +80,19 @@ def console(job, folder):
 
 
 def panel(job, folder):
+    host = _host(folder)
     from Testing.host.user import User
 
-    host = _host(folder)
     node = None if job == "MRI" else on_files(host.scene.load, folder / "scan.nrrd")
     user, shown = User(host), host.select("SNACDL" if job == "MRI" else "SigmaDenoise")
     button = shown.ui.applyButton
     if job == "MRI":
         shown.load(str(folder / "scan.npy"))
-        user.wait_until(lambda: shown.volume, 600)
+        user.wait_until(lambda: shown.volume, 600, every=0.1)
     elif job == "Evaluation":
         shown.evaluation.controls["Lesions"], button = _lesion(node), shown.evaluation.ui.computeButton
     button.click()
-    user.wait_until(lambda: button.text != "Cancel", 1200)
+    user.wait_until(lambda: button.text != "Cancel", 1200, every=0.1)
     assert shown.evaluation.evaluation.is_complete if job == "Evaluation" else shown.outputs.current()
     return importlib.import_module("taskdenoise.worker.client").shared_worker.process.pid
 

@@ -1,5 +1,6 @@
 """How quickly the CT panel answers, in the test host. Run it under a display, on an idle machine."""
 
+import atexit
 import os
 import subprocess
 import sys
@@ -16,7 +17,8 @@ from benchmarks.common import ct_scan, print_table
 from Testing.host.application import Host
 from Testing.host.user import User
 
-SLEEPER = """import time
+SLEEPER = """import os, sys, time
+os.sched_setaffinity(0, [int(sys.argv[1])])
 while True:
     start = time.time(); time.sleep(0.004)
     if time.time() - start > 0.03: print(start, time.time(), flush=True)"""
@@ -25,12 +27,15 @@ while True:
 class Stalls:
     """Gaps between ticks of a quick timer, the host's software rendering included.
 
-    A virtual machine sometimes pauses as a whole. A second process that only sleeps tells when.
+    A virtual machine sometimes loses a core for a moment. A process on each core that only sleeps tells when.
     """
 
     def __init__(self):
-        self.sleeper = subprocess.Popen([sys.executable, "-c", SLEEPER], stdout=subprocess.PIPE, bufsize=0)
-        os.set_blocking(self.sleeper.stdout.fileno(), False)
+        programs = ([sys.executable, "-c", SLEEPER, str(core)] for core in os.sched_getaffinity(0))
+        self.sleepers = [subprocess.Popen(program, stdout=subprocess.PIPE, bufsize=0) for program in programs]
+        for sleeper in self.sleepers:
+            atexit.register(sleeper.kill)
+            os.set_blocking(sleeper.stdout.fileno(), False)
         self.ticks = [time.time()]
         self.timer = QTimer(interval=2, timeout=lambda: self.ticks.append(time.time()))
         self.timer.start()
@@ -38,8 +43,11 @@ class Stalls:
     def take(self):
         """Return the longest gap since the last call, and the longest once such pauses are taken off."""
         ticks, self.ticks = np.array([*self.ticks, time.time()]), [time.time()]
-        pauses = np.array((self.sleeper.stdout.read() or b"").split(), float).reshape(-1, 2, 1)
-        paused = (np.minimum(pauses[:, 1], ticks[1:]) - np.maximum(pauses[:, 0], ticks[:-1])).clip(min=0).sum(0)
+        paused = 0
+        for sleeper in self.sleepers:
+            pauses = np.array((sleeper.stdout.read() or b"").split(), float).reshape(-1, 2, 1)
+            overlaps = np.minimum(pauses[:, 1], ticks[1:]) - np.maximum(pauses[:, 0], ticks[:-1])
+            paused = np.maximum(paused, overlaps.clip(min=0).sum(0))
         return f"{1000 * np.diff(ticks).max():.0f} ({1000 * (np.diff(ticks) - paused).max():.0f}) ms"
 
 
@@ -100,7 +108,6 @@ def main(slices):
             focus_is_done,
         )
         print_table(["Step", "Time", "Longest stall"], rows)
-        stalls.sleeper.kill()
         host.close()
 
 

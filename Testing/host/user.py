@@ -18,12 +18,12 @@ class User:
         QTimer.singleShot(round(1000 * seconds), loop.quit)
         loop.exec()
 
-    def wait_until(self, condition, seconds=120):
+    def wait_until(self, condition, seconds=120, every=0.005):
         deadline = time.monotonic() + seconds
         while not condition():
             assert not qt.slot_errors, qt.slot_errors
             assert time.monotonic() < deadline, "timed out"
-            self.wait(0.005)
+            self.wait(every)
 
     def mouse(self, *words):
         subprocess.run(["xdotool", *map(str, words)], check=True)

@@ -1,6 +1,5 @@
 import os
 import signal
-import tempfile
 import zipfile
 from pathlib import Path
 
@@ -111,7 +110,7 @@ def test_the_slice_on_screen_comes_first_and_follows_the_slider_at_once(user, pa
     np.testing.assert_allclose(
         on_screen, td.denoise_ct(body(150, 128)[focus - 1 : focus + 2], SPACING, 3)[1], atol=1e-2
     )
-    assert not list(Path(tempfile.gettempdir()).glob("taskdenoise-*"))
+    assert not Path(preview._shared.address["path"]).exists()
 
 
 def test_a_flipped_sagittal_volume_previews_in_place(user, panel):

@@ -32,7 +32,8 @@ def whitening_matrix(covariance: Array) -> Array:
 def noise_covariance(coils: Array, noise_scan: Array | None = None) -> Array:
     """Return the covariance of [coil, slice, y, x], up to a factor: a noise scan is in units of its own."""
     if noise_scan is None:
-        sample = coils[:, sampled_slices(coils.shape[1])[:: max(1, len(coils) // 16)]]
+        slices = sampled_slices(coils.shape[1])
+        sample = coils[:, slices[:: min(4, 1 + len(slices) * len(coils) // 64)]]
         return coil_covariance((sample / max(float(np.abs(sample).max()), 1e-30)).astype(np.complex64))
     if noise_scan.ndim < 2 or len(noise_scan) != len(coils) or noise_scan[0].size <= 2 * len(coils):
         raise InputError(

@@ -6,9 +6,9 @@ import qt
 
 from taskdenoise.errors import InputError, explain
 from taskdenoise.worker.client import JobFailed
-from taskdenoise.worker.steps import advance
+from taskdenoise.worker.steps import END, WAIT, advance
 
-_INTERVAL_MS = 8
+_WORKING_MS, _WAITING_MS = 4, 25
 
 
 class Background:
@@ -19,7 +19,6 @@ class Background:
         self._steps: Generator[object, None, None] | None = None
         self._in_turn = False
         self._timer = qt.QTimer()
-        self._timer.interval = _INTERVAL_MS
         self._timer.connect("timeout()", self._turn)
 
     @property
@@ -29,7 +28,7 @@ class Background:
     def start(self, steps: Iterator[object]) -> None:
         self.stop()
         self._steps = self._until_stopped(steps)
-        self._timer.start()
+        self._timer.start(_WORKING_MS)
 
     def stop(self) -> None:
         steps, self._steps = self._steps, None
@@ -54,7 +53,9 @@ class Background:
             return
         self._in_turn = True
         try:
-            ended, failure = advance(steps), ""
+            last, failure = advance(steps), ""
+            ended = last is END
+            self._timer.interval = _WAITING_MS if last is WAIT else _WORKING_MS
         except JobFailed as error:
             failure = str(error)
         except (InputError, OSError, MemoryError) as error:

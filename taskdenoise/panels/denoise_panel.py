@@ -225,7 +225,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
                 news = dict(live.preview.news)
                 self._show()
                 self.refresh()
-            yield WAIT
+            yield WAIT if live.preview.state.loaded.all() else None
 
     def _show(self) -> None:
         if self.volume and (node := self.controls["Input"]) and (self.is_entered or self.views.is_mine):

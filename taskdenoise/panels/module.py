@@ -34,6 +34,11 @@ class PanelWidget(ScriptedLoadableModuleWidget):
 
     def setup(self) -> None:
         super().setup()
+        from taskdenoise.panels import dependencies
+        from taskdenoise.worker.client import shared_worker
+
+        if not dependencies.missing():  # torch loads while the panel does
+            shared_worker.warm_up()
         module, name = self.panel_class
         self.logic = self.logic_class()
         self.panel = getattr(import_module(module), name)(self.layout, self.logic)

@@ -1,7 +1,7 @@
 """A running job's link to the application."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from taskdenoise.worker.client import Message
 
@@ -11,6 +11,9 @@ class Cancelled(Exception):
 
 
 class Channel:
+    urgent: ClassVar[set[int]] = set()
+    """The running jobs that a preview gives way to."""
+
     def __init__(self, number: int, reply: Callable[[Message], None]) -> None:
         self.number, self._reply = number, reply
         self.latest: Message = {}

@@ -48,6 +48,7 @@ class Preview:
             return
         self._key += self.settings is None or settings.network_key != self.settings.network_key
         self.settings, self._number = settings, self._number + 1
+        self.state.newest[0] = self._number
         self._refresh_focus()
 
     def look_at(self, index: int) -> None:
@@ -81,14 +82,17 @@ class Preview:
         return bool(self.state.output_key[self.state.focus[0]] == self._key)
 
     def collect(self, made: list[tuple[Array, Array]]) -> Iterator[object]:
-        """Wait for every slice, then add copies of result and residual, in the input's order of axes, to `made`."""
-        while not self.is_complete:
-            self.poll()
-            yield WAIT
+        """Copy result and residual as their slices finish, in the input's order of axes, and add them to `made`."""
         shared = [self.planes.restore(volume) for volume in (self.state.result, self.state.residual)]
         result, residual = (np.empty(volume.shape, np.float32) for volume in shared)
-        yield from copy_in_steps(result, shared[0])
-        yield from copy_in_steps(residual, shared[1])
+        waiting = np.ones(len(result), bool)
+        while waiting.any() or not self.is_complete:
+            self.poll()
+            for k in np.flatnonzero(waiting & self.planes.restore(self.finished[:, None, None]).all((1, 2))):
+                yield from copy_in_steps(result[k], shared[0][k])
+                yield from copy_in_steps(residual[k], shared[1][k])
+                waiting[k] = False
+            yield WAIT if self.state.loaded.all() else None
         made.append((result, residual))
 
     def close(self) -> None:
@@ -99,7 +103,7 @@ class Preview:
         index = int(self.state.focus[0])
         # The worker will redo this slice too, and alone marks it finished.
         if self.settings and self.focus_is_ready and self.state.finished_for[index] != self._number:
-            self.state.finish(index, self.settings)
+            self.state.finish(index, self.settings, self._number)
 
     def _load(self, slices: Array, extras: Mapping[str, Array], blank: float) -> Iterator[None]:
         state = self.state

@@ -22,13 +22,14 @@ _HANDLERS = {
     "load_raw": ("taskdenoise.worker.jobs", "load_raw"),
     "adapt": ("taskdenoise.worker.jobs", "adapt"),
 }
+_URGENT = ("evaluate", "example", "load_raw")
 
 
 def serve() -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever a library prints must not land among the replies
     if sys.platform != "win32":
-        os.nice(5)  # the window comes first
+        os.nice(10)  # the window comes first
     # Loaded before the input is read: on Windows, loading a library can deadlock with a blocked read.
     import_module("taskdenoise.worker.preview_job")
     outbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
@@ -53,6 +54,8 @@ def serve() -> None:
 def _run(kind: str, arguments: Message, channel: Channel, forget: Callable[[int], object]) -> None:
     try:
         module, function = _HANDLERS[kind]
+        if kind in _URGENT:
+            Channel.urgent.add(channel.number)
         getattr(import_module(module), function)(channel, **arguments)
         channel.say(finished=True)
     except Cancelled:
@@ -61,4 +64,5 @@ def _run(kind: str, arguments: Message, channel: Channel, forget: Callable[[int]
         traceback.print_exception(error)
         channel.say(error=explain(error))
     finally:
+        Channel.urgent.discard(channel.number)
         forget(channel.number)

@@ -17,6 +17,7 @@ from taskdenoise.arrays import Array
 from taskdenoise.errors import InputError
 
 _COPY_STEP_BYTES = 2 << 20
+_IN_MEMORY = "/dev/shm"  # Linux writes other files out to disk, which slows the first pass by a tenth
 
 
 class SharedArrays:
@@ -27,10 +28,11 @@ class SharedArrays:
         for name, (shape, dtype) in layout.items():
             places[name] = (size, [int(n) for n in shape], np.dtype(dtype).str)
             size += -(-math.prod(shape) * np.dtype(dtype).itemsize // mmap.PAGESIZE) * mmap.PAGESIZE
-        folder = tempfile.gettempdir()
+        fits_in_memory = os.path.isdir(_IN_MEMORY) and shutil.disk_usage(_IN_MEMORY).free > 3 * size
+        folder = _IN_MEMORY if fits_in_memory else tempfile.gettempdir()
         if shutil.disk_usage(folder).free < 1.05 * size:  # writing to a mapping on a full disk would crash
             raise InputError(f'This needs {size / 1e9:.1f} GB free in "{folder}". Free some space, or crop the volume.')
-        self._file = tempfile.NamedTemporaryFile(prefix="taskdenoise-")  # noqa: SIM115 - closed by `unlink`
+        self._file = tempfile.NamedTemporaryFile(prefix="taskdenoise-", dir=folder)  # noqa: SIM115 - see `unlink`
         self._file.truncate(size)
         self.address = {"path": self._file.name, "places": places}
         self.arrays = _mapped(self._file, places)

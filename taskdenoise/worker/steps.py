@@ -3,13 +3,11 @@
 import time
 from collections.abc import Iterator
 
-_TURN_SECONDS = 0.012
+WAIT, END = object(), object()
+_TURN_SECONDS = 0.008
 
 
-def advance(steps: Iterator[object]) -> bool:
-    """Run steps for one short turn, and return whether they have ended. A step that yields WAIT ends the turn."""
+def advance(steps: Iterator[object]) -> object:
+    """Run steps for one short turn. Return WAIT if a step yielded that, END after the last, and else None."""
     deadline = time.perf_counter() + _TURN_SECONDS
-    return not any(step is WAIT or time.perf_counter() > deadline for step in steps)
-
-
-WAIT = object()
+    return next((step for step in steps if step is WAIT or time.perf_counter() > deadline), END)
