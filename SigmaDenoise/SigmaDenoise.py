@@ -70,6 +70,15 @@ class SigmaDenoiseLogic(DenoiseLogic):
         self.require()
         return evaluations.evaluate(volume_node, ct.ct_volume(volume_node, assume_hu), markups_node, options)
 
+    def mark_unstable(
+        self, volume_node: Node, position: tuple[float, ...], *, assume_hu: bool = False, device: str = "auto"
+    ) -> Node:
+        """Return a label map of the faint spots that noise may have made, in the slice through a RAS point."""
+        from taskdenoise.scene import ct
+
+        self.require()
+        return ct.mark_unstable(volume_node, position, assume_hu, device)
+
     def load_sample(self) -> Node:
         """Add a real head CT slice with a simulated low dose. Nothing is downloaded."""
         from taskdenoise.scene import ct

@@ -223,3 +223,19 @@ def test_first_use_asks_once_names_the_size_and_pins_what_is_installed(user, hos
     assert wanted == ["torch", "safetensors"] and f"numpy=={np.__version__}\n" in constraints
     settle(user, panel)
     assert not panel.ui.installButton.visible
+
+
+def test_unstable_spots_are_marked_in_the_slice_on_screen_as_the_console_marks_them(user, panel):
+    user.click(panel.ui.sampleButton)
+    settle(user, panel)
+    user.click(panel.ui.marksButton)
+    user.wait_until(lambda: panel.ui.marksButton.text == "Hide the marks")
+    user.screenshot(PICTURES / "ct_marks.png")
+    node = panel.controls["Input"]
+    marked = arrayFromVolume(layout.slice_logics()[1].GetLabelLayer().GetVolumeNode()) > 0
+    assert 0 < marked.mean() < 0.05 and arrayFromVolume(node)[marked].max() < 400
+    assert np.mean(marked != (arrayFromVolume(panel.logic.mark_unstable(node, node.GetOrigin())) > 0)) < 1e-4
+    with pytest.raises(td.InputError, match="beyond the slices"):
+        panel.logic.mark_unstable(node, (0, 0, 1e4))
+    panel.ui.inputSelector.setCurrentNode(addVolumeFromArray(body(), AXIAL))
+    assert not layout.shows_marks()

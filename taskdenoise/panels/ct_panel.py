@@ -9,6 +9,7 @@ from taskdenoise.arrays import Array
 from taskdenoise.ct.settings import CtSettings
 from taskdenoise.io.volume import Volume
 from taskdenoise.panels.denoise_panel import DenoisePanel
+from taskdenoise.panels.marks_button import MarksButton
 from taskdenoise.provenance import Provenance
 from taskdenoise.scene import Node, ct
 from taskdenoise.worker.client import shared_worker
@@ -25,6 +26,7 @@ class CtPanel(DenoisePanel):
 
     def __init__(self, layout: Any, logic: Any) -> None:
         super().__init__(layout, logic)
+        self._marks = MarksButton(self)
         self.ui.sampleButton.connect("clicked()", self._on_sample)
 
     def read_input(self, node: Node) -> Volume:
@@ -49,6 +51,7 @@ class CtPanel(DenoisePanel):
     def refresh_own(self, news: dict[str, Any], on_screen: tuple[Array, Array] | None) -> None:
         self.ui.sigmaMmLabel.text = f"{self.ui.sigmaSlider.value * self._pixel_mm:.2f} mm" if self.volume else ""
         self.ui.removedLabel.text = ""
+        self._marks.refresh()
         if on_screen:
             hu, residual = on_screen
             soft = (hu - residual > _SOFT_TISSUE_HU[0]) & (hu - residual < _SOFT_TISSUE_HU[1])

@@ -8,7 +8,7 @@ from taskdenoise.arrays import Progress
 from taskdenoise.ct.settings import CtSettings
 from taskdenoise.io.ct_reading import checked_ct
 from taskdenoise.io.volume import Volume
-from taskdenoise.scene import Node
+from taskdenoise.scene import Node, marks
 from taskdenoise.scene.outputs import check_outputs, store_outputs
 from taskdenoise.scene.sequences import frames_of
 from taskdenoise.scene.volumes import add_volume, set_window, volume_of
@@ -37,6 +37,16 @@ def denoise(
         result = denoiser.denoise(volume.voxels, volume.planes, settings, volume.name, progress)
         made.append((result, np.subtract(volume.voxels, result, dtype=np.float32)))
     return store_outputs(node, made, settings.provenance(denoiser.runner.weights_sha256), outputs)
+
+
+def mark_unstable(node: Node, position: tuple[float, ...], assume_hu: bool, device: str) -> Node:
+    volume = ct_volume(node, assume_hu)
+    index = marks.slice_at(node, volume, position)
+    from taskdenoise.ct.denoise import CtDenoiser
+    from taskdenoise.evaluation.stability import stability
+
+    found = stability(CtDenoiser(device=device), marks.stack_at(volume, index))
+    return marks.store_marks(node, volume, index, np.flatnonzero(found.distrusted))
 
 
 def load_sample() -> Node:

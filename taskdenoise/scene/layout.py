@@ -77,6 +77,9 @@ def show_volumes(source: Node, result: Node | None, residual: Node | None, orien
         composite.SetDoPropagateVolumeSelection(False)
         composite.SetLinkedControl(True)
         composite.SetHotLinkedControl(True)
+    marks = views[1].GetLabelLayer().GetVolumeNode()
+    if marks and marks.GetNodeReference("TaskDenoise.Input") is not source:
+        show_marks(None)
     first = views[0].GetSliceNode()
     if is_new or (orientation and orientation != current_orientation()):
         orientation = orientation or current_orientation()
@@ -91,6 +94,15 @@ def show_volumes(source: Node, result: Node | None, residual: Node | None, orien
             other.SetXYZOrigin(*first.GetXYZOrigin())
             _set_width(other, first.GetFieldOfView()[0])
             other.UpdateMatrices()
+
+
+def show_marks(labels: Node | None) -> None:
+    for view in slice_logics()[1:2]:
+        view.GetSliceCompositeNode().SetLabelVolumeID(labels.GetID() if labels else None)
+
+
+def shows_marks() -> bool:
+    return any(view.GetLabelLayer().GetVolumeNode() for view in slice_logics()[1:2])
 
 
 def current_orientation() -> str:

@@ -4,10 +4,14 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from taskdenoise.arrays import Array
+from taskdenoise.ct.denoise import CtDenoiser
 from taskdenoise.evaluation.lesions import Lesion, Site
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.results import Evaluation
+from taskdenoise.evaluation.stability import stability as measure_stability
 from taskdenoise.evaluation.study import Study
 from taskdenoise.io.coil_sets import read_coil_sets
 from taskdenoise.io.dicom_export import export_over_source
@@ -28,6 +32,11 @@ def example(channel: Channel, address: dict[str, Any], described: dict[str, Any]
     (experiment,), _ = _study(channel, address, described).experiments()
     images = [image.tolist() for image in experiment.example(sigma)]
     channel.say(images=images, facts=experiment.facts)
+
+
+def stability(channel: Channel, address: dict[str, Any], device: str) -> None:
+    found = measure_stability(CtDenoiser(device=device), _attached(channel, address)["stack"])
+    channel.say(marked=np.flatnonzero(found.distrusted).tolist())
 
 
 def export(channel: Channel, evaluation: str, kind: str, path: str) -> None:

@@ -17,12 +17,13 @@ _HANDLERS = {
     "preview": ("taskdenoise.worker.preview_job", "run"),
     "evaluate": ("taskdenoise.worker.jobs", "evaluate"),
     "example": ("taskdenoise.worker.jobs", "example"),
+    "stability": ("taskdenoise.worker.jobs", "stability"),
     "export": ("taskdenoise.worker.jobs", "export"),
     "export_dicom": ("taskdenoise.worker.jobs", "export_dicom"),
     "load_raw": ("taskdenoise.worker.jobs", "load_raw"),
     "adapt": ("taskdenoise.worker.jobs", "adapt"),
 }
-_URGENT = ("evaluate", "example", "load_raw")
+_URGENT = ("evaluate", "example", "stability", "load_raw")
 
 
 def serve() -> None:

@@ -8,6 +8,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -28,7 +29,7 @@ class SharedArrays:
         for name, (shape, dtype) in layout.items():
             places[name] = (size, [int(n) for n in shape], np.dtype(dtype).str)
             size += -(-math.prod(shape) * np.dtype(dtype).itemsize // mmap.PAGESIZE) * mmap.PAGESIZE
-        fits_in_memory = os.path.isdir(_IN_MEMORY) and shutil.disk_usage(_IN_MEMORY).free > 3 * size
+        fits_in_memory = Path(_IN_MEMORY).is_dir() and shutil.disk_usage(_IN_MEMORY).free > 3 * size
         folder = _IN_MEMORY if fits_in_memory else tempfile.gettempdir()
         if shutil.disk_usage(folder).free < 1.05 * size:  # writing to a mapping on a full disk would crash
             raise InputError(f'This needs {size / 1e9:.1f} GB free in "{folder}". Free some space, or crop the volume.')
@@ -64,8 +65,9 @@ def copy_in_steps(target: Array, source: Array) -> Iterator[None]:
 
 def _mapped(file: IO[bytes], places: Mapping[str, Any]) -> dict[str, Array]:
     memory = mmap.mmap(file.fileno(), 0)
-    # The last close of a large file can take a second, so it is left to a thread.
-    closing = threading.Timer(1.0, os.close, [os.dup(file.fileno())])
+    whole = np.frombuffer(memory, np.uint8)
+    # Letting go of a large mapping can take a second, so it is left to a thread.
+    closing = threading.Timer(1.0, memory.close)
     closing.daemon = True
-    weakref.finalize(memory, closing.start).atexit = False
-    return {name: np.ndarray(shape, dtype, memory, offset) for name, (offset, shape, dtype) in places.items()}
+    weakref.finalize(whole, closing.start).atexit = False
+    return {name: np.ndarray(shape, dtype, whole, offset) for name, (offset, shape, dtype) in places.items()}

@@ -1,0 +1,48 @@
+"""The button that marks unstable spots in the CT slice on screen."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from taskdenoise.panels.background import Background
+from taskdenoise.panels.controls import set_available
+from taskdenoise.scene import layout, marks
+from taskdenoise.worker.calls import call
+from taskdenoise.worker.client import Message
+
+if TYPE_CHECKING:
+    from taskdenoise.panels.denoise_panel import DenoisePanel
+
+_PURPOSE = "Mark the faint spots of this slice that noise may have made. It is a hint, and misses many."
+
+
+class MarksButton:
+    def __init__(self, panel: "DenoisePanel") -> None:
+        self._panel, self._button, self._marking = panel, panel.ui.marksButton, Background(panel.say)
+        self._button.connect("clicked()", self._on_clicked)
+
+    def refresh(self) -> None:
+        panel, is_shown = self._panel, layout.shows_marks()
+        if not panel.live:
+            self._marking.stop()
+        obstacle = panel.obstacle or ("" if panel.live else "Turn on Live side by side.")
+        obstacle = obstacle or ("" if panel.controls["Model"] == "fast" else "This works with the model fast.")
+        self._button.text = "Hide the marks" if is_shown else "Mark unstable spots"
+        set_available(self._button, _PURPOSE, "" if is_shown else obstacle)
+
+    def _on_clicked(self) -> None:
+        if layout.shows_marks():
+            layout.show_marks(None)
+            self.refresh()
+        else:
+            self._marking.start(self._mark())
+            self._panel.say("Testing this slice...")
+
+    def _mark(self) -> Iterator[object]:
+        panel, live, volume = self._panel, self._panel.live, self._panel.volume
+        assert live and volume
+        index, found = int(live.preview.state.focus[0]), Message()
+        yield from call("stability", {"device": panel.device}, found.update, {"stack": marks.stack_at(volume, index)})
+        if panel.live is live:
+            marks.store_marks(panel.controls["Input"], volume, index, np.array(found["marked"], int))
