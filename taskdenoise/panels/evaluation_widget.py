@@ -74,7 +74,6 @@ class EvaluationWidget:
     def stop(self, message: str = "") -> None:
         self._illustrating.stop()
         self._illustrated, self._message = (), ""
-        self.ui.exampleLabel.text = self.ui.exampleNoteLabel.text = ""
         if self._computing.is_running:
             self._computing.stop()
             self._on_compute_end(message)
@@ -166,12 +165,12 @@ class EvaluationWidget:
         wanted = self.editor.point is not None and self._panel.is_entered and not self._panel.obstacle
         state = (self.editor.state(), sigma, self.controls["Photons"], self._panel.controls["Model"]) if wanted else ()
         if state != self._illustrated:
-            if state[:1] != self._illustrated[:1]:  # another lesion's picture must not linger
-                self.ui.exampleLabel.text = self.ui.exampleNoteLabel.text = ""
             self._illustrated = state
             self._illustrating.stop()
             if state:
                 self._illustrating.start(self._example(sigma))
+        if not state:
+            self.ui.exampleLabel.text = self.ui.exampleNoteLabel.text = ""
 
     def _example(self, sigma: float) -> Iterator[object]:
         def on_message(message: Message) -> None:
