@@ -80,7 +80,7 @@ class SNACDLLogic(DenoiseLogic):
         from taskdenoise.scene import mri
 
         self.require()
-        return mri.scan_of(mri.mri_data(volume_node, phase)[1], whiten).summary
+        return mri.scan_of(volume_node, mri.mri_data(volume_node, phase)[1], whiten).summary
 
     def load_raw(
         self, path: Path | str, *, axes: str | None = None, domain: str | None = None, variable: str | None = None

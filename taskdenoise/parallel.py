@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 import torch
 
-from taskdenoise.arrays import Progress
+from taskdenoise.arrays import Array, Progress
 
 _MOST_THREADS = 8  # each holds a slice's activations
 _changing_threads = threading.Lock()
@@ -44,6 +44,10 @@ def for_each_slice(work: Callable[[int], object], count: int, progress: Progress
                 done += 1
                 if progress:
                     progress(done, count)
+
+
+def copy_slices(target: Array, source: Array) -> None:
+    for_each_slice(lambda index: np.copyto(target[index], source[index]), len(source))
 
 
 def keep_freed_memory() -> None:

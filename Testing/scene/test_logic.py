@@ -14,6 +14,7 @@ from slicer.util import addVolumeFromArray, arrayFromTableColumn, arrayFromVolum
 import taskdenoise as td
 from taskdenoise.io.reading import read_volume
 from taskdenoise.mri.simulation import coil_noise, simulate_scan
+from taskdenoise.scene.coil_data import add_coil_sets, whitened_combination
 from taskdenoise.scene.volumes import ijk_to_ras
 from Testing.phantoms import PICTURES, body, rms, write_image, write_series
 
@@ -131,7 +132,6 @@ def test_console_and_shell_agree_on_a_transformed_oblique_volume(ct, host, tmp_p
 def test_coil_data_and_its_noise_scan_come_back_with_a_saved_scene(count, mri, abdomen, tmp_path, rng):
     from taskdenoise.io.coil_sets import _coil_set
     from taskdenoise.io.volume import Volume
-    from taskdenoise.scene.coil_data import add_coil_sets
 
     scan = simulate_scan(abdomen[:, :64, :80], 5, rng, coils=count)
     noise_scan = coil_noise(scan.covariance, (60,), rng)
@@ -146,6 +146,17 @@ def test_coil_data_and_its_noise_scan_come_back_with_a_saved_scene(count, mri, a
         assert rms(arrayFromVolume(mri.denoise(slicer.util.getNode("raw"), whiten=whiten)[0]) - expected) < 1e-3 * rms(
             expected
         )
+
+
+def test_coils_edited_after_loading_are_combined_again(mri, abdomen, tmp_path, rng):
+    np.save(tmp_path / "raw.npy", simulate_scan(abdomen[:, :64, :80], 5, rng).coils)
+    node = mri.load_raw(tmp_path / "raw.npy")
+    coils = node.GetNodeReference("TaskDenoise.Coils")
+    assert whitened_combination(node) is not None
+    before = arrayFromVolume(mri.denoise(node)[0]).copy()
+    arrayFromVolume(coils)[...] *= 2
+    slicer.util.arrayFromVolumeModified(coils)
+    assert rms(arrayFromVolume(mri.denoise(node)[0]) - 2 * before) < 1e-3 * rms(before)
 
 
 def test_a_complex_file_and_a_phase_volume_give_the_complex_result(mri, host, abdomen, tmp_path, rng):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,10 +13,14 @@ from taskdenoise.io.volume import Volume
 
 @dataclass(frozen=True)
 class CoilSet:
+    ARRAYS: ClassVar = ("magnitude", "coils", "whitened")
+
     magnitude: Array
     """[z, y, x], which the user sees."""
     coils: Array | None
-    """Complex [z, y, x, coil]; None if the file held only magnitudes."""
+    """Complex [z, y, x, coil], in any order in memory; None if the file held only magnitudes."""
+    whitened: Array | None
+    """See `MriScan.all_combined`; None without coils."""
     steps: list[list[float]]
     origin: list[float]
     covariance: list[list[float]] | None
@@ -40,7 +45,8 @@ def _coil_set(volume: Volume) -> CoilSet:
     covariance = None if volume.noise_scan is None else sample_covariance(volume.noise_scan).view(float).tolist()
     return CoilSet(
         np.abs(scan.all_shown()),
-        None if coils is None else np.ascontiguousarray(coils, np.complex64),
+        None if coils is None else coils.astype(np.complex64, copy=False),
+        scan.all_combined() if volume.voxels.ndim == 4 else None,
         volume.steps.tolist(),
         volume.origin.tolist(),
         covariance,

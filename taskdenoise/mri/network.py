@@ -56,11 +56,12 @@ class SnacNetwork(nn.Module):
         `neighbours` holds two stabilised magnitudes, and `sigma` is an [n, 1, y, x] noise map.
         """
         mean = local_mean(image)
-        first = mean + self.phase(image - mean, sigma, image.norm(dim=1, keepdim=True))
-        direction = F.normalize(first.detach(), dim=1)
+        first = mean + self.phase(image - mean, sigma, _magnitude(image))
+        found = _magnitude(first.detach())
+        direction = first.detach() / found.clamp(min=1e-12)
         along = (image * direction).sum(1, keepdim=True)
         # Where there is little signal the phase follows the noise, and the second stage would keep a floor.
-        power = first.detach().square().sum(1, keepdim=True) ** 2
+        power = found**4
         trust = power / (power + (sigma * self.faintest.exp()) ** 4)
         return torch.lerp(first, self._denoise_real(along, neighbours, sigma, mode=0) * direction, trust), first
 
@@ -87,6 +88,10 @@ class SnacNetwork(nn.Module):
             mean = mean * measured[::4]
         detail: Tensor = self.fine(stack - mean, sigma, mean[:, :1], normal, mode)
         return mean[:, :1] + detail[:, :1]
+
+
+def _magnitude(parts: Tensor) -> Tensor:
+    return torch.hypot(*parts.chunk(2, 1))
 
 
 def network_inputs(stacks: Array) -> list[Array]:

@@ -14,15 +14,28 @@ from taskdenoise.parallel import for_each_slice
 
 
 class MriScan:
-    """Takes [z, y, x] magnitude or complex values, or [coil, z, y, x]. Safe to read from several threads."""
+    """Takes [z, y, x] magnitude or complex values, or [coil, z, y, x]. Safe to read from several threads.
 
-    def __init__(self, data: Array, name: str, *, whiten: bool = True, noise_scan: Array | None = None) -> None:
+    `whitened` is what `all_combined` gave earlier for the same coils, and saves finding their maps again.
+    """
+
+    def __init__(
+        self,
+        data: Array,
+        name: str,
+        *,
+        whiten: bool = True,
+        noise_scan: Array | None = None,
+        whitened: Array | None = None,
+    ) -> None:
         self._data, self._name = data, name
         self.shape = data.shape[-3:]
         self.is_complex = np.iscomplexobj(data)
         self.covariance = noise_covariance(data, noise_scan) if data.ndim == 4 else None
         self._combiner = CoilCombiner(data, self.covariance if whiten else None) if data.ndim == 4 else None
         self._combined: dict[int, Combined] = {}
+        if whiten and whitened is not None:
+            self._combined = {k: Combined(image, shading.real) for k, (image, shading) in enumerate(whitened)}
         self._locks: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
         sample = sampled_slices(self.shape[0])
         if self._combiner:
@@ -70,6 +83,11 @@ class MriScan:
     def unit(self, noise_level: float | None) -> float:
         """Return the noise of the unshaded slices, from the user's level or else the estimate."""
         return (noise_level or self.noise_level) / self._shading
+
+    def all_combined(self) -> Array:
+        """Return each slice's image and shading, as complex [z, 2, y, x]."""
+        for_each_slice(self.__getitem__, self.shape[0])
+        return np.array([(self[k].image, self[k].shading) for k in range(self.shape[0])], np.complex64)
 
     def all_shown(self) -> Array:
         images = np.empty(self.shape, np.complex64 if self.is_complex else np.float32)

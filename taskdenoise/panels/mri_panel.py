@@ -19,7 +19,7 @@ from taskdenoise.panels.controls import picture, set_available
 from taskdenoise.panels.denoise_panel import DenoisePanel
 from taskdenoise.provenance import Provenance
 from taskdenoise.scene import Node, mri
-from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes, viewable
+from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes, viewable, whitened_combination
 from taskdenoise.worker.calls import call, fetch_coil_sets
 from taskdenoise.worker.client import Message, shared_worker
 from taskdenoise.worker.preview import Preview
@@ -65,9 +65,12 @@ class MriPanel(DenoisePanel):
 
     def preview_of(self, node: Node, volume: Volume) -> Preview:
         shown, planes = mri_volumes(node)[0], volume.planes
-        extras = {"complex": volume.slices} if np.iscomplexobj(volume.voxels) else {}
-        if volume.noise_scan is not None:
-            extras["noise_scan"] = volume.noise_scan
+        extras = {}
+        if volume.voxels.ndim == 4:  # in the scene's order of axes, which copies quickly
+            given = {"noise_scan": volume.noise_scan, "whitened": whitened_combination(node)}
+            extras = {"coils": np.moveaxis(volume.slices, 0, -1)} | {k: v for k, v in given.items() if v is not None}
+        elif np.iscomplexobj(volume.voxels):
+            extras = {"complex": volume.slices}
         if self.controls["Phase"] and not extras:
             extras["phase"] = planes.view(mri.phase_of(self.controls["Phase"], node, shown))
         options = {"weights": self._weights(), "device": self.device, "name": volume.name}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import slicer
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from taskdenoise.arrays import Array
 from taskdenoise.errors import InputError
@@ -18,6 +19,7 @@ from taskdenoise.scene.volumes import add_volume, set_window, volume_of
 
 FORMAT_VERSION = "1"
 _COILS, _FORMAT, _COVARIANCE = "TaskDenoise.Coils", "TaskDenoise.CoilFormat", "TaskDenoise.NoiseCovariance"
+_WHITENED = "TaskDenoise.Whitened"  # field data, which lives as long as the voxels and is never saved
 
 
 def add_coil_sets(sets: Sequence[CoilSet], path: Path | None) -> list[Node]:
@@ -28,9 +30,13 @@ def add_coil_sets(sets: Sequence[CoilSet], path: Path | None) -> list[Node]:
         volume = Volume(found.magnitude, np.array(found.steps), np.array(found.origin), label)
         nodes.append(_add_magnitude(volume, label))
         if found.coils is not None:
-            coils = add_volume(
-                replace(volume, voxels=found.coils.view(np.float32)), f"{label} coils", "vtkMRMLVectorVolumeNode"
-            )
+            components = np.ascontiguousarray(found.coils).view(np.float32)
+            coils = add_volume(replace(volume, voxels=components), f"{label} coils", "vtkMRMLVectorVolumeNode")
+            if found.whitened is not None:
+                kept = numpy_to_vtk(found.whitened.view(np.float32).ravel(), deep=False)
+                kept.SetName(_WHITENED)
+                kept.Modified()
+                coils.GetImageData().GetFieldData().AddArray(kept)
             # The default storage writes at most four components, and would make saving the scene fail.
             storage = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLNRRDStorageNode")
             storage.UseCompressionOff()
@@ -57,6 +63,18 @@ def viewable(node: Node) -> Node:
 def coil_count(node: Node | None) -> int:
     coils = node and node.GetNodeReference(_COILS)
     return int(coils.GetImageData().GetNumberOfScalarComponents() // 2) if coils and coils.GetImageData() else 0
+
+
+def whitened_combination(node: Node) -> Array | None:
+    """Return what was combined on loading, as `MriScan` takes it, unless the coils have changed since."""
+    if not coil_count(node):
+        return None
+    image = node.GetNodeReference(_COILS).GetImageData()
+    kept = image.GetFieldData().GetArray(_WHITENED)
+    if not kept or kept.GetMTime() < image.GetPointData().GetMTime():
+        return None
+    width, height, depth = image.GetDimensions()
+    return np.asarray(vtk_to_numpy(kept).view(np.complex64).reshape(depth, 2, height, width))
 
 
 def mri_volumes(node: Node) -> tuple[Volume, Volume]:

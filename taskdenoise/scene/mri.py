@@ -16,7 +16,7 @@ from taskdenoise.io.volume import Volume
 from taskdenoise.mri.settings import MriSettings
 from taskdenoise.mri.sources import with_phase
 from taskdenoise.scene import Node
-from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes
+from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes, whitened_combination
 from taskdenoise.scene.outputs import check_outputs, store_outputs
 from taskdenoise.scene.sequences import at_same_time, frames_of
 from taskdenoise.scene.volumes import volume_of
@@ -40,10 +40,11 @@ def mri_data(node: Node, phase: Node | None = None) -> tuple[Volume, Volume]:
     return shown, data
 
 
-def scan_of(data: Volume, whiten: bool) -> "MriScan":
+def scan_of(node: Node, data: Volume, whiten: bool) -> "MriScan":
     from taskdenoise.mri.scan import MriScan
 
-    return MriScan(data.slices, data.name, whiten=whiten, noise_scan=data.noise_scan)
+    whitened = whitened_combination(node)
+    return MriScan(data.slices, data.name, whiten=whiten, noise_scan=data.noise_scan, whitened=whitened)
 
 
 def load_raw(path: Path | None, hints: ArrayHints) -> Node:
@@ -60,16 +61,16 @@ def denoise(
     device: str,
     progress: Progress | None,
 ) -> tuple[Node, Node]:
-    frames = [mri_data(frame, phase) for frame in frames_of(node)]
+    frames = [(frame, *mri_data(frame, phase)) for frame in frames_of(node)]
     check_outputs(node, outputs)
     from taskdenoise.mri.denoise import MriDenoiser
 
     denoiser, made = MriDenoiser(model_path(model), device), []
-    for shown, data in frames:
-        full = denoiser.denoise(scan_of(data, settings.whiten), replace(settings, strength=1.0), progress)
+    for frame, shown, data in frames:
+        full = denoiser.denoise(scan_of(frame, data, settings.whiten), replace(settings, strength=1.0), progress)
         result = np.ascontiguousarray(settings.finish(shown.voxels, np.abs(data.planes.restore(full))))
         made.append((result, np.subtract(shown.voxels, result, dtype=np.float32)))
-    provenance = settings.provenance(denoiser.runner.weights_sha256, has_coils=frames[0][1].voxels.ndim == 4)
+    provenance = settings.provenance(denoiser.runner.weights_sha256, has_coils=frames[0][2].voxels.ndim == 4)
     return store_outputs(node, made, provenance, outputs)
 
 

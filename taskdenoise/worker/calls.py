@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 
-import numpy as np
-
 from taskdenoise.arrays import Array
 from taskdenoise.evaluation.study import Study
 from taskdenoise.io.coil_sets import CoilSet
@@ -56,17 +54,14 @@ def call_with_study(
 
 
 def fetch_coil_sets(arguments: Message, found: list[CoilSet]) -> Iterator[object]:
-    """Have the worker read raw data, and put each frame in `found`."""
+    """Have the worker read raw data, and put each frame in `found`. Its arrays stay in the memory that was shared."""
     job: Job = shared_worker.start("load_raw", arguments)
     try:
         while not job.finished:
             for message in (item for item in job.poll() if "address" in item):
-                arrays = attach(message["address"])
+                fields = dict.fromkeys(CoilSet.ARRAYS) | attach(message["address"]) | message["facts"]
                 job.send({"attached": len(found)})
-                copies = {name: np.empty_like(array) for name, array in arrays.items()}
-                for name, array in arrays.items():
-                    yield from copy_in_steps(copies[name], array)
-                found.append(CoilSet(copies["magnitude"], copies.get("coils"), **message["facts"]))
+                found.append(CoilSet(**fields))
             yield WAIT
     finally:
         job.cancel()

@@ -13,10 +13,11 @@ from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.results import Evaluation
 from taskdenoise.evaluation.stability import stability as measure_stability
 from taskdenoise.evaluation.study import Study
-from taskdenoise.io.coil_sets import read_coil_sets
+from taskdenoise.io.coil_sets import CoilSet, read_coil_sets
 from taskdenoise.io.dicom_export import export_over_source
 from taskdenoise.io.evaluation_files import write_evaluation
 from taskdenoise.io.raw import ArrayHints
+from taskdenoise.parallel import copy_slices
 from taskdenoise.planes import Planes
 from taskdenoise.training import adaptation
 from taskdenoise.worker.channel import Channel
@@ -50,11 +51,11 @@ def export_dicom(channel: Channel, address: dict[str, Any], **arguments: Any) ->
 def load_raw(channel: Channel, path: str | None, hints: dict[str, str | None]) -> None:
     for number, found in enumerate(read_coil_sets(Path(path) if path else None, ArrayHints(**hints))):
         facts = dict(vars(found))
-        arrays = {name: array for name in ("magnitude", "coils") if (array := facts.pop(name)) is not None}
+        arrays = {name: array for name in CoilSet.ARRAYS if (array := facts.pop(name)) is not None}
         shared = SharedArrays({name: (array.shape, array.dtype) for name, array in arrays.items()})
         try:
             for name, array in arrays.items():
-                shared.arrays[name][...] = array
+                copy_slices(shared.arrays[name], array)
             channel.say(address=shared.address, facts=facts)
             while channel.latest.get("attached") != number:
                 channel.check()

@@ -54,11 +54,8 @@ class MriSource:
 
     def prepare(self, settings: MriSettings, loaded: Mask) -> Mask:
         if loaded.all() and settings.whiten not in self._scans:
-            data = self._arrays.get("complex", self._arrays["input"])
-            if "phase" in self._arrays:
-                data = with_phase(data, self._arrays["phase"], self._name)
-            noise_scan = self._arrays.get("noise_scan")
-            self._scans[settings.whiten] = MriScan(data, self._name, whiten=settings.whiten, noise_scan=noise_scan)
+            known = {name: self._arrays.get(name) for name in ("noise_scan", "whitened")}
+            self._scans[settings.whiten] = MriScan(self._data(), self._name, whiten=settings.whiten, **known)
         return np.full(len(loaded), settings.whiten in self._scans)
 
     def output(self, index: int, settings: MriSettings) -> Array:
@@ -69,6 +66,14 @@ class MriSource:
         if scan := self._scans.get(settings.whiten):
             news |= scan.summary
         return news
+
+    def _data(self) -> Array:
+        arrays = self._arrays
+        if "coils" in arrays:
+            return np.moveaxis(arrays["coils"], -1, 0)
+        if "phase" in arrays:
+            return with_phase(arrays["input"], arrays["phase"], self._name)
+        return arrays.get("complex", arrays["input"])
 
 
 SOURCES: dict[str, Callable[..., Source]] = {"ct": CtSource, "mri": MriSource}
