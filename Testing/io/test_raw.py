@@ -3,7 +3,9 @@ import ismrmrd
 import numpy as np
 import pytest
 import sigpy
+import twixtools
 from scipy import io
+from scipy.spatial.transform import Rotation
 
 import taskdenoise as td
 from taskdenoise.io.mri_reading import read_mri
@@ -24,23 +26,23 @@ def kspace_of(images, axes=(-2, -1)):
     )
 
 
-def header(encoded, field, trajectory="cartesian"):
+def header(encoded, field, trajectory="cartesian", scanner=""):
     def space(name, matrix, size):
         parts = ("".join(f"<{a}>{v}</{a}>" for a, v in zip("xyz", values, strict=True)) for values in (matrix, size))
         return "<{0}><matrixSize>{1}</matrixSize><fieldOfView_mm>{2}</fieldOfView_mm></{0}>".format(name, *parts)
 
     spaces = space("encodedSpace", encoded, field) + space("reconSpace", (48, 48, encoded[2]), (96, 96, field[2]))
-    return f'<ismrmrdHeader xmlns="http://www.ismrm.org/ISMRMRD"><encoding>{spaces}<trajectory>{trajectory}</trajectory></encoding></ismrmrdHeader>'
+    return f'<ismrmrdHeader xmlns="http://www.ismrm.org/ISMRMRD">{scanner}<encoding>{spaces}<trajectory>{trajectory}</trajectory></encoding></ismrmrdHeader>'
 
 
-def write_ismrmrd(path, xml, readouts):
+def write_ismrmrd(path, xml, readouts, position=(0, 0, 0), axes=((1, 0, 0), (0, 1, 0), (0, 0, 1))):
     with ismrmrd.Dataset(path) as file:
         file.write_xml_header(xml)
         for samples, trajectory, line, partition, number, flag in readouts:
             found = ismrmrd.Acquisition.from_array(np.ascontiguousarray(samples, np.complex64), trajectory)
             found.idx.kspace_encode_step_1, found.idx.kspace_encode_step_2, found.idx.slice = line, partition, number
-            found.position[:], found.center_sample = (0, 0, 6 * number), samples.shape[1] // 2
-            found.read_dir[:], found.phase_dir[:], found.slice_dir[:] = np.eye(3)
+            found.position[:], found.center_sample = np.add(position, (0, 0, 6 * number)), samples.shape[1] // 2
+            found.read_dir[:], found.phase_dir[:], found.slice_dir[:] = axes
             if flag:
                 found.set_flag(flag)
             file.append_acquisition(found)
@@ -66,6 +68,49 @@ def test_3d_ismrmrd_is_transformed_along_its_partitions(coils, tmp_path):
     lines = [(kspace[:, z, y], None, y, z, 0, 0) for z in range(2) for y in range(48)]
     (volume,) = read_mri(write_ismrmrd(tmp_path / "a.h5", header((48, 48, 2), (96, 96, 4)), lines))
     assert rms(volume.voxels - coils) < 1e-5 * rms(coils)
+
+
+@pytest.mark.parametrize(("suffix", "vendor"), [(".dat", "SIEMENS"), (".h5", "Siemens Healthineers"), (".h5", "Other")])
+def test_a_point_in_an_oblique_off_centre_slab_keeps_its_place_in_the_patient(suffix, vendor, tmp_path, monkeypatch):
+    turn = Rotation.from_euler("xyz", (20, -35, 70), degrees=True)
+    phase, read, normal = turn.as_matrix().T
+    centre, table = (12, -30, 45), (0, 0, 20)
+    image = np.zeros((1, 6, 48, 96))
+    image[0, 3 + 1, 24 - 5, 48 + 9] = 1
+    point = np.add(centre, table) + 2 * (normal - 5 * phase + 9 * read)
+    kspace = kspace_of(image, (1, 2, 3))
+    kspace = kspace if vendor == "Other" else kspace.conj()  # a forward transform gives Siemens' image
+    lines = [(kspace[:, z, y], None, y, z, 0, 0) for z in range(6) for y in range(48)]
+    path = tmp_path / f"a{suffix}"
+    if suffix == ".h5":
+        scanner = (
+            "<measurementInformation><relativeTablePosition><x>0</x><y>0</y><z>20</z></relativeTablePosition>"
+            f"</measurementInformation><acquisitionSystemInformation><systemVendor>{vendor}</systemVendor>"
+            "</acquisitionSystemInformation>"
+        )
+        write_ismrmrd(path, header((96, 48, 6), (192, 96, 12), scanner=scanner), lines, centre, (read, phase, normal))
+    else:
+        blocks = [twixtools.mdb.Mdb_local(samples) for samples, *_ in lines]
+        for block, (_, _, line, partition, *_) in zip(blocks, lines, strict=True):
+            head, place = block.mdh, block.mdh.SliceData.SlicePos
+            head.Counter.Lin, head.Counter.Par = line, partition
+            head.CenterCol, head.CenterLin, head.CenterPar = 48, 24, 3
+            place.Sag, place.Cor, place.Tra = centre
+            head.SliceData.Quaternion[:] = np.roll(turn.as_quat(), 1)
+        sizes = {"lBaseResolution": 48, "lPhaseEncodingLines": 48, "lPartitions": 6}
+        protocol = {
+            "sKSpace": {"ucTrajectory": 1, "ucDimension": 4, **sizes},
+            "sSliceArray": {"asSlice": [{"dThickness": 12, "dPhaseFOV": 96, "dReadoutFOV": 96}]},
+        }
+        scan = {
+            "mdb": blocks,
+            "hdr": {"MeasYaps": protocol, "Dicom": {"lGlobalTablePosSag": "", "lGlobalTablePosTra": 20}},
+        }
+        monkeypatch.setattr(twixtools, "read_twix", lambda *_, **__: [scan])
+        path.write_bytes(b"twix")
+    (volume,) = read_mri(path)
+    brightest = np.unravel_index(np.abs(volume.voxels).argmax(), volume.voxels.shape)
+    np.testing.assert_allclose(volume.origin + brightest @ volume.steps, point, atol=1e-3)
 
 
 def test_radial_ismrmrd_is_gridded(coils, tmp_path):

@@ -61,6 +61,9 @@ def _ismrmrd(header: ElementTree.Element, acquisitions: Array, name: str) -> lis
         encoding = Encoding((encoded[0], *in_plane), (field[0], *kept[1:]), kept)
     limits = _numbers(header, *(f"encodingLimits/kspace_encoding_step_{k}/center" for k in (2, 1)))
     centre = [int(n // 2 if np.isnan(limit) else limit) for limit, n in zip(limits, encoded, strict=False)]
+    # Siemens' axes are for a forward transform, and ours is the inverse.
+    sign = -1 if "siemens" in header.findtext(".//{*}systemVendor", "").lower() else 1
+    table = [float(header.findtext(f".//{{*}}relativeTablePosition/{{*}}{axis}") or 0) for axis in "xyz"]
     readouts, noise = [], []
     for head, trajectory, data in acquisitions:
         count, index = int(head["number_of_samples"]), head["idx"]
@@ -81,8 +84,8 @@ def _ismrmrd(header: ElementTree.Element, acquisitions: Array, name: str) -> lis
                 (*steps, first + used.start),
                 int(index["slice"]),
                 tuple(int(index[key]) for key in ("repetition", "set", "phase", "contrast")),
-                head["position"].astype(float),
-                np.array([head["slice_dir"], head["phase_dir"], head["read_dir"]], float),
+                head["position"].astype(float) + table,
+                sign * np.array([head["slice_dir"], head["phase_dir"], head["read_dir"]], float),
                 _has(head, _REVERSE),
                 None if is_cartesian else trajectory.reshape(count, -1)[used],
             )

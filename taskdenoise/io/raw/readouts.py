@@ -24,7 +24,7 @@ class Readout:
     frame: tuple[int, ...]
     position: Array
     directions: Array
-    """Rows: slice, phase and read, in LPS; zero if the file has none."""
+    """Rows: the slice, phase and read axes of the inverse transform, in LPS; zero if the file has none."""
     is_reversed: bool = False
     trajectory: Array | None = None
 

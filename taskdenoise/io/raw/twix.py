@@ -7,6 +7,7 @@ import numpy as np
 import twixtools
 from twixtools.geometry import quat_to_rotmat
 
+from taskdenoise.arrays import Array
 from taskdenoise.errors import InputError
 from taskdenoise.io.raw import ArrayHints
 from taskdenoise.io.raw.readouts import Encoding, Readout, reconstruct
@@ -28,7 +29,9 @@ def read_twix(path: Path, hints: ArrayHints) -> list[Volume]:
             f"{name} comes from a Pulseq or non-Cartesian sequence, and does not say where its samples lie. "
             "Convert it to ISMRMRD with its trajectory, or sort it into an array."
         )
-    readouts = [_readout(block) for block in measurements[-1]["mdb"] if block.is_image_scan()]
+    dicom = measurements[-1]["hdr"].get("Dicom", {})
+    table = np.array([float(dicom.get(f"lGlobalTablePos{axis}") or 0) for axis in ("Sag", "Cor", "Tra")])
+    readouts = [_readout(block, table) for block in measurements[-1]["mdb"] if block.is_image_scan()]
     kept = (slab["dThickness"], slab["dPhaseFOV"], slab["dReadoutFOV"])
     oversampling = [1 + kspace.get(f"d{axis}OversamplingForDialog", 0) for axis in ("Slice", "Phase")]
     partitions = kspace["lPartitions"] if kspace["ucDimension"] == _THREE_D else 1
@@ -43,7 +46,7 @@ def read_twix(path: Path, hints: ArrayHints) -> list[Volume]:
     return reconstruct(readouts, Encoding(tuple(matrix), field, kept), noise, name)
 
 
-def _readout(block: Any) -> Readout:
+def _readout(block: Any, table: Array) -> Readout:
     header = block.mdh
     place = header.SliceData.SlicePos
     phase, read, normal = quat_to_rotmat(*header.SliceData.Quaternion).T.astype(float)
@@ -52,7 +55,7 @@ def _readout(block: Any) -> Readout:
         (int(block.cPar) - int(header.CenterPar), int(block.cLin) - int(header.CenterLin), -int(header.CenterCol)),
         int(block.cSlc),
         (int(block.cRep), int(block.cSet), int(block.cPhs), int(block.cEco)),
-        np.array([place.Sag, place.Cor, place.Tra]),
-        np.array([normal, -phase, -read]),  # the signs that twixtools gives an inverse transform
+        np.array([place.Sag, place.Cor, place.Tra]) + table,  # DICOM measures from the landmark, not the isocentre
+        -np.array([normal, phase, read]),  # Siemens' axes are for a forward transform, and ours is the inverse
         block.is_flag_set("REFLECT"),
     )
