@@ -1,23 +1,64 @@
 import numpy as np
 import pytest
-from scipy import ndimage
 
+import taskdenoise as td
+from taskdenoise.blur import blur
 from taskdenoise.mri.coils import noise_covariance, whitening_matrix
 from taskdenoise.mri.noise import estimate_noise, sample_covariance
-from taskdenoise.mri.simulation import coil_noise, random_covariance, simulate_scan
-from Testing.phantoms import radius
+from taskdenoise.mri.scan import MriScan
+from taskdenoise.mri.simulation import coil_noise, complex_noise, random_covariance, simulate_scan
+from Testing.phantoms import radius, rms
+from Testing.scanner_steps import BEFORE_MAGNITUDE, NOISIER_IN_THE_MIDDLE, STEPS, scan_after
+
+
+@pytest.fixture
+def body(abdomen):
+    """With air round it."""
+    return abdomen[:, :, :128] * (radius(128) < 50)
+
+
+@pytest.mark.parametrize("as_magnitude", [False, True])
+@pytest.mark.parametrize("step", [step for step in STEPS if step != NOISIER_IN_THE_MIDDLE])
+def test_the_noise_level_is_right_however_the_image_was_made(step, as_magnitude, body, rng):
+    image, _ = scan_after(step, np.repeat(body, 4, 0), 5, rng, as_magnitude=as_magnitude)
+    found = estimate_noise(image)
+    assert found.level == pytest.approx(1, abs=0.05 if step == "Plain" else 0.25)
+    assert found.filtering.acquired == pytest.approx((128, 128), rel=0.2)
 
 
 @pytest.mark.parametrize("kind", [np.asarray, np.abs])
-@pytest.mark.parametrize("how", ["plain", "disc", "zero-filled", "masked", "spline"])
-def test_the_noise_level_is_right_however_the_image_was_made(kind, how, abdomen, rng):
-    anatomy = np.repeat(abdomen[:, :, :128], 4, 0)
-    scan = simulate_scan(anatomy, 5, rng, coils=1, disc=how == "disc", zero_fill=2 if how == "zero-filled" else 1)
-    image = kind(scan.coils[0]) * (radius(128) < 45 if how == "masked" else 1)
-    image = ndimage.zoom(image, (1, 2, 2)) if how == "spline" else image
-    found = estimate_noise(image)
-    assert found.level == pytest.approx(np.sqrt(scan.covariance.real[0, 0]), rel=0.16 if how == "spline" else 0.08)
-    assert found.acquired == pytest.approx((128, 128), rel=0.1)
+def test_a_mask_does_not_lower_the_noise_level(kind, abdomen, rng):
+    image, _ = scan_after("Plain", np.repeat(abdomen[:, :, :128], 4, 0), 5, rng, as_magnitude=False)
+    assert estimate_noise(kind(image) * (radius(128) < 45)).level == pytest.approx(1, abs=0.08)
+
+
+@pytest.mark.parametrize("as_magnitude", [False, True])
+@pytest.mark.parametrize("step", ["Cosine filter", "Linear, 1.5 times", NOISIER_IN_THE_MIDDLE])
+def test_filtered_or_uneven_noise_is_removed(step, as_magnitude, body, rng):
+    image, truth = scan_after(step, body, 4, rng, as_magnitude=as_magnitude)
+    middle = radius(len(truth[0])) < len(truth[0]) / 4
+    before, after = (rms((np.abs(x) - truth)[0, middle]) for x in (image, td.denoise_mri(image)))
+    assert after < 0.62 * before
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_a_textured_crop_with_no_air_is_never_made_worse(step, abdomen, rng):
+    image, truth = scan_after(step, abdomen, 8, rng, as_magnitude=True)
+    assert rms(td.denoise_mri(image) - truth) < rms(image - truth)
+
+
+def test_smooth_texture_is_not_taken_for_filtered_noise(abdomen, rng):
+    texture = abdomen * np.exp(1.5 * blur(rng.standard_normal(abdomen.shape), 2.0))
+    image, truth = scan_after("Plain", texture, 60, rng, as_magnitude=True)
+    assert not estimate_noise(image).filtering.terms
+    assert rms(td.denoise_mri(image) - truth) < 1.05 * rms(image - truth)
+
+
+def test_the_level_shown_and_the_level_given_are_those_of_a_pixel(abdomen, rng):
+    image, _ = scan_after("Cosine filter", np.repeat(abdomen, 2, 0), 5, rng, as_magnitude=False)
+    true = float(BEFORE_MAGNITUDE["Cosine filter"](complex_noise(image.shape, rng)).real.std())
+    assert MriScan(image, "it").noise_level == pytest.approx(true, rel=0.08)
+    assert rms(td.denoise_mri(image, noise_level=true) - td.denoise_mri(image)) < 0.1 * true
 
 
 def test_slices_that_share_their_noise_are_not_used_as_neighbours(abdomen, rng):

@@ -20,33 +20,31 @@ from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.settings import MriSettings
 from taskdenoise.mri.simulation import complex_noise
 from taskdenoise.planes import nearest_slices
-from taskdenoise.resampling import resize
 
 _MARGIN = 12
 
 
 class MriExperiment(Experiment):
-    """Works on the acquired matrix, where the noise is white. Observers see magnitudes, as readers do."""
+    """Works on the acquired matrix, with white noise. Observers see magnitudes, filtered as the scan was."""
 
     stages = ("snacdl",)
 
     def __init__(self, scan: MriScan, site: Site, options: EvaluationOptions, denoiser: MriDenoiser) -> None:
         self.site, self._denoiser, self._is_complex = site, denoiser, scan.is_complex
         lesion, (index, row, column) = site.lesion, site.index
-        own = scan[index]
-        level = scan.unit(None) * float(np.broadcast_to(own.shading, own.image.shape)[row, column])
+        own, self._filtering = scan[index], scan.noise.filtering
+        shading = float(np.broadcast_to(own.shading, own.image.shape)[row, column])
+        level = scan.unit(None) * shading * self._filtering.noise_passed
         if not level or np.mean(region(own.image, (row, column), 2 * site.radius + 1) == 0) > 0.25:
             raise InputError(f'The scan is masked or has no noise at "{lesion.name}". Move it.')
         nearby = nearest_slices(index, scan.shape[0], scan.noise.neighbour_step)
         nearby = nearby if nearby[1] != index else [index]
-        shares = np.divide(scan.noise.acquired, scan.shape[1:])
+        shares = np.divide(self._filtering.acquired, scan.shape[1:])
         size = 8 * -(-(round(2 * site.radius * shares.max()) + 16 + 2 * _MARGIN) // 8)
         self._scored, self.pixel_mm = size - 2 * _MARGIN, float(np.sqrt(np.prod(site.spacing_mm[1:] / shares)))
 
         def acquired(images: Array) -> Array:
-            return region(
-                resize(images, scan.noise.acquired), np.rint((row, column) * shares).astype(int).tolist(), size
-            )
+            return region(self._filtering.undo(images), np.rint((row, column) * shares).astype(int).tolist(), size)
 
         anatomy = acquired(np.array([denoiser.network_output(scan, k, MriSettings()) for k in nearby]))
         if scan.is_complex:
@@ -60,7 +58,9 @@ class MriExperiment(Experiment):
         placed[:, rows, columns] = contrast * site.shape(2 * site.radius + 1, nearby)
         change = np.maximum(acquired(placed), -np.abs(anatomy))  # a magnitude stops at zero
         self._anatomy, self._lesion = anatomy, (change * np.exp(1j * np.angle(anatomy))).astype(np.complex64)
-        self.background, self.lesion = (centre_of(images[0], self._scored) for images in (np.abs(anatomy), change))
+        self.background, self.lesion = (
+            centre_of(self._filtering.apply(images[0]), self._scored) for images in (np.abs(anatomy), change)
+        )
         self._own_level, self._levels = level, sorted({level * factor for factor in options.noise_factors})
         self._penalty = scan.unwhitened_noise_ratio(index, row, column)
         self.facts = {**asdict(lesion), "contrast": contrast, "scan_noise": level}
@@ -76,12 +76,13 @@ class MriExperiment(Experiment):
         return images
 
     def _noisy_and_denoised(self, noise: Array, level: float) -> tuple[Array, Array]:
-        unit = np.float32(level)
+        unit = np.float32(level / self._filtering.noise_passed)
         stacks = with_and_without(self._anatomy / unit + noise, self._lesion / unit)
         result = self._denoiser.denoise_stacks(stacks if self._is_complex else stabilise(np.abs(stacks)))
         shape = (len(noise), 2, *noise.shape[-2:])
+        noisy, result = self._filtering.apply(stacks[:, 0]), self._filtering.apply(result)
         result = np.abs(result) if self._is_complex else result.clip(min=0)
-        return np.abs(stacks[:, 0]).reshape(shape) * unit, result.reshape(shape) * unit
+        return np.abs(noisy).reshape(shape) * unit, result.reshape(shape) * unit
 
     def variants(self, key: Key) -> dict[Key, Callable[[Array], Array]]:
         return {key: partial(centre_of, size=self._scored)}

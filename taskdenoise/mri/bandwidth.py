@@ -1,47 +1,60 @@
-"""Finding and undoing interpolation. Scanners zero-fill k-space routinely, which makes neighbouring noise alike."""
+"""Where a scan's data lie in k-space, which scanners zero-fill routinely."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from taskdenoise.arrays import Array
+from taskdenoise.mri.patches import patches_with_data
 
 _PATCH = 32
 _MOST_PATCHES = 1500
+_WIDEST_IN_DOUBT = 0.72
+_WINDOW = np.outer(*[np.sin(np.pi * (np.arange(_PATCH) + 0.5) / _PATCH).astype(np.float32) ** 2] * 2)
 
 
-def patches_with_data(slices: Array, size: int, most: int) -> Array:
-    """Return [n, ..., size, size] patches of [slice, ..., y, x] that lie clear of masked or constant parts."""
-    if min(slices.shape[-2:]) < size:
-        return np.empty((0, *slices.shape[1:-2], size, size), slices.dtype)
-    stride = int(np.clip(np.sqrt(slices[:, ..., 0, 0].shape[0] * np.prod(slices.shape[-2:]) / most), size // 4, size))
-    windows = sliding_window_view(slices, (size, size), axis=(-2, -1))[..., ::stride, ::stride, :, :]
-    patches = np.moveaxis(windows, (-4, -3), (1, 2)).reshape(-1, *slices.shape[1:-2], size, size)
-    live = (patches != 0).reshape(len(patches), -1, size, size).any(1)
-    # Rounding puts single zeros in air, while a mask leaves them side by side.
-    holes = ~(live[:, 1:, 1:] | live[:, :-1, 1:] | live[:, 1:, :-1] | live[:, :-1, :-1])
-    varied = (patches != patches[..., :1, :1]).reshape(len(patches), -1).any(1)
-    return np.asarray(patches[varied & ~holes.any((1, 2))])
-
-
-def acquired_shape(slices: Array) -> tuple[int, int]:
-    """Return the (y, x) matrix that the noise in [slice, y, x] was acquired on."""
+def filled_shares(slices: Array) -> tuple[float, float]:
+    """Return how much of the k-space of [slice, y, x] holds data, along y and along x."""
     height, width = slices.shape[-2:]
     if min(height, width) < _PATCH or not slices.any():
-        return height, width
+        return 1.0, 1.0
     slices = slices / np.abs(slices).max()
     power = (np.abs(fft.fft2(slices * np.outer(_taper(height, 0.1), _taper(width, 0.1)))) ** 2).mean(0)
     least_drop = 0.45 + 90 / np.sqrt(slices.size)  # a small scan's spectrum is ragged
-    shares = [_share_below_cliff(power, least_drop), _share_below_cliff(power.T, least_drop)]
-    if len(patches := patches_with_data(slices, _PATCH, _MOST_PATCHES)) >= 4:
-        quiet = _quiet_spectrum(patches)
-        brightness = np.abs(patches).mean((1, 2))
-        tissue = _quiet_spectrum(patches[brightness >= 0.5 * np.quantile(brightness, 0.9)])
-        for axis, (in_quiet, in_tissue) in enumerate([(quiet, tissue), (quiet.T, tissue.T)]):
-            shoulder = _share_below_shoulder(in_quiet)
-            found = [shoulder, shares[axis]] if shoulder < 0.85 * shares[axis] else [shares[axis]]
-            shares[axis] = next((share for share in found if _is_empty_beyond(share, in_quiet, in_tissue)), 1.0)
-    return round(height * shares[0]), round(width * shares[1])
+    rows, columns = _share_below_cliff(power, least_drop), _share_below_cliff(power.T, least_drop)
+    if min(rows, columns) > _WIDEST_IN_DOUBT or (spectra := _quiet_spectra(slices)) is None:
+        return rows, columns
+    return _if_empty_beyond(rows, spectra), _if_empty_beyond(columns, spectra.swapaxes(1, 2))
+
+
+def fades_out(slices: Array) -> bool:
+    """Interpolated noise fades all the way to the corners of k-space. Smooth anatomy meets a floor of true noise."""
+    if (spectra := _quiet_spectra(slices)) is None:
+        return False
+    power, far = spectra[1], np.abs(fft.fftfreq(_PATCH)) > 0.4
+    corner, plateau = np.median(power[np.ix_(far, far)]), np.median(power[2:4, :4])
+    steps = np.diff(np.unique(slices[0].real))
+    rounding = np.median(steps) ** 2 / 12 * np.sum(_WINDOW**2) if len(steps) else 0
+    if corner < max(2 * rounding, 1e-6 * plateau):
+        return True
+    return bool(corner < 1.5e-3 * plateau and max(np.median(power[far, :4]), np.median(power[:4, far])) > 5 * corner)
+
+
+def _if_empty_beyond(share: float, spectra: Array) -> float:
+    """Anatomy can mimic a cliff, but has noise beyond it."""
+    profiles = np.array([_profile(power) for power in spectra])
+    far, inside = profiles[:, -4:].mean(1), profiles[:, max(2, round(0.3 * share * _PATCH))]
+    return share if share > _WIDEST_IN_DOUBT or (far < inside * share**3 / 5).any() else 1.0
+
+
+def _quiet_spectra(slices: Array) -> Array | None:
+    """Return the power of the quietest patches, and of those in tissue: a magnitude's air fills all of k-space."""
+    if len(patches := patches_with_data(slices, _PATCH, _MOST_PATCHES)) < 4:
+        return None
+    power = np.abs(fft.fft2((patches - patches.mean((1, 2), keepdims=True)) * _WINDOW)) ** 2
+    energy, brightness = power.sum((1, 2)), np.abs(patches).mean((1, 2))
+    groups = (brightness >= share * np.quantile(brightness, 0.9) for share in (0, 0.5))
+    quiet = (group & (energy <= np.quantile(energy[group], 0.3)) for group in groups)
+    return np.exp([np.log(power[chosen] + 1e-30).mean(0) for chosen in quiet])
 
 
 def _taper(length: int, share: float) -> Array:
@@ -74,32 +87,6 @@ def _share_below_cliff(power: Array, least_drop: float) -> float:
     near = np.arange(edges[best] - span // 2, edges[best] + span // 2 + 1)
     fallen = level[near] < means[edges[best] - span] - min(drops[best] / 2, 1.0)
     return float(2 * near[np.argmax(fallen)] / len(power))
-
-
-def _quiet_spectrum(patches: Array) -> Array:
-    window = np.outer(*[_taper(_PATCH, 0.5)] * 2)
-    power = np.abs(fft.fft2((patches - patches.mean((1, 2), keepdims=True)) * window)) ** 2
-    energy = power.sum((1, 2))
-    return np.asarray(np.exp(np.log(power[energy <= np.quantile(energy, 0.3)] + 1e-30).mean(0)))
-
-
-def _share_below_shoulder(power: Array) -> float:
-    """Splines and filters roll noise off from a plateau. Anatomy falls from the start, and is not taken for it."""
-    profile = _profile(power)
-    plateau = profile[2:4].mean()
-    edge = int(np.argmax(profile < plateau / 3))
-    if edge < 6 or profile[2] > 1.8 * profile[edge // 2 + 1] or profile[-2:].mean() > plateau / 10:
-        return 1.0
-    return float(edge - 1 + (profile[edge - 1] - plateau / 3) / (profile[edge - 1] - profile[edge])) / (_PATCH // 2)
-
-
-def _is_empty_beyond(share: float, quiet: Array, tissue: Array) -> bool:
-    """Anatomy can mimic a cliff or a shoulder, but has noise beyond it. A magnitude's air is never empty there."""
-    if share > 0.72:
-        return True
-    profiles = np.array([_profile(quiet), _profile(tissue)])
-    far, inside = profiles[:, -4:].mean(1), profiles[:, max(2, round(0.3 * share * _PATCH))]
-    return bool((far < inside * share**3 / 5).any())
 
 
 def without_phase_ramp(image: Array) -> tuple[Array, Array]:

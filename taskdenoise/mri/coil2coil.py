@@ -58,11 +58,10 @@ def prepare_scan(coils: Array, noise_scan: Array | None, name: str) -> PreparedS
     by_group, weight = np.swapaxes(products, 0, 1), np.swapaxes(weights, 0, 1)
     sample = by_group[:, sampled_slices(coils.shape[1])].sum(0)
     noise = estimate_noise(sample)
-    shape = noise.acquired
     if not noise.level:
         raise InputError(f"{name} holds no noise to learn from.")
-    weight = resize(weight, shape).clip(1e-3).astype(np.float16)
-    by_group = resize(by_group, shape) / np.float32(noise.level)
+    weight = resize(weight, noise.filtering.acquired).clip(1e-3).astype(np.float16)
+    by_group = noise.filtering.undo(by_group) / np.float32(noise.level)
     for images in by_group.swapaxes(0, 1):
         images *= without_phase_ramp(images.sum(0))[1].conj()
     return PreparedScan(by_group, weight, noise.neighbour_step, hashlib.sha256(coils[0, 0].tobytes()).digest())
@@ -93,7 +92,9 @@ def draw_pair(scan: PreparedScan, window: tuple[Array, Array, Array], rng: Gener
         added = np.exp(slopes[0] * ramp + slopes[1] * ramp[:, None]) * float(10 ** rng.uniform(0, 1.15))
         inputs = inputs + added * complex_noise(inputs.shape, rng)
         sigma = np.sqrt(1 + added**2)
-        unit = float(sigma.mean() * rng.uniform(0.92, 1.14))
+        # The estimate is usually close. Were it always in doubt, faint signal could not be told from the floor.
+        misjudged = rng.uniform(0.92, 1.14) if rng.random() < 0.25 else rng.normal(1.005, 0.015)
+        unit = float(sigma.mean() * misjudged)
     # Both sides estimate sqrt(a b) x, so nothing is divided by a weak coil's sensitivity.
     target = products[in_a, 0].sum(0) / root_a * root_b[0] / unit
     return Pair(inputs / unit, sigma / unit, root_a, target, direction)

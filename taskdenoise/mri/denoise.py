@@ -58,17 +58,17 @@ class MriDenoiser:
         if not unit or not own.image.any():
             return scan.shown(index)
         wanted = nearest_slices(index, scan.shape[0], scan.noise.neighbour_step)
-        stack = np.stack([scan[k].image for k in (wanted if wanted[1] != index else [index])]) / np.float32(unit)
+        others = [scan[k].image for k in wanted[1:] if k != index]
+        stack = np.stack([own.image, *others]) / np.float32(unit)
+        filtering = scan.noise.filtering
         if not scan.is_complex:
-            stack = stabilise(stack)
-        acquired = resize(stack, scan.noise.acquired).copy()
-        beyond_band = stack[0] - resize(acquired[0], scan.shape[1:])
-        ramp = np.ones(1, np.float32)
+            stack = stabilise(stack, filtering.floor)
+        acquired, ramp = filtering.undo(stack).copy(), np.ones(1, np.float32)
         if scan.is_complex:
             acquired[0], ramp = without_phase_ramp(acquired[0])
-        result = resize(self.denoise_stacks(acquired[None])[0] * ramp, scan.shape[1:])
-        if scan.noise.acquired != scan.shape[1:]:
-            result += _edges_only(beyond_band)
+        result = resize(filtering.apply(self.denoise_stacks(acquired[None])[0] * ramp), scan.shape[1:])
+        if filtering.acquired != scan.shape[1:]:
+            result += _edges_only(stack[0] - resize(resize(stack[0], filtering.acquired), scan.shape[1:]), result)
         if not scan.is_complex:
             result = np.maximum(result, 0)
         return np.asarray(np.where(own.image == 0, 0, result) * (own.shading * np.float32(unit)))
@@ -93,10 +93,11 @@ def _smooth(images: Array) -> Array:
     return blur(images.real, 5.0) + 1j * blur(images.imag, 5.0) if np.iscomplexobj(images) else blur(images, 5.0)
 
 
-def _edges_only(beyond_band: Array) -> Array:
-    """Outside the acquired band lie the edges of masks and of the magnitude itself, and a little noise."""
+def _edges_only(beyond_band: Array, signal: Array) -> Array:
+    """Outside the acquired band lie the edges of masks and of the magnitude itself, and in the dark some noise."""
     energy = blur(np.abs(beyond_band) ** 2, 2.0).clip(min=1e-12)
-    return np.asarray(beyond_band * np.maximum(0, 1 - 3 * np.quantile(energy[::3, ::3], 0.75) / energy))
+    noise = np.minimum(3 * np.quantile(energy[::3, ::3], 0.75), 0.2 + 2 / (4 + np.abs(signal) ** 2))
+    return np.asarray(beyond_band * np.maximum(0, 1 - noise / energy))
 
 
 def denoise_mri(

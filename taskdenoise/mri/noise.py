@@ -1,8 +1,8 @@
 """Estimating noise from the images themselves, by the median absolute deviation (MAD) of their fine detail.
 
 The usual finest wavelet band lies in the corners of k-space, which spirals and zero-filling leave empty.
-So the details here are the block-DCT coefficients in a ring that every acquisition fills, on the acquired
-matrix. Blocks are chosen for flatness by their other coefficients, which does not bias the estimate.
+So the details here are the block-DCT coefficients in a ring that every acquisition fills, once any filtering
+is undone. Blocks are chosen for flatness by their other coefficients, which does not bias the estimate.
 """
 
 from dataclasses import dataclass
@@ -11,14 +11,20 @@ import numpy as np
 from scipy import fft
 
 from taskdenoise.arrays import Array, Mask
-from taskdenoise.mri.bandwidth import acquired_shape, patches_with_data
+from taskdenoise.mri.filtering import Filtering, find_filtering
+from taskdenoise.mri.patches import (
+    BLOCK,
+    BLOCK_RADIUS,
+    air_patches,
+    in_tissue,
+    least_noise_power,
+    patches_with_data,
+    smoothness,
+)
 from taskdenoise.mri.rician import noise_of_magnitude
-from taskdenoise.resampling import resize
 
-_BLOCK = 8
-_RADIUS = np.hypot(*np.mgrid[:_BLOCK, :_BLOCK]) / _BLOCK
-_RING, _INNER = (_RADIUS > 0.42) & (_RADIUS < 0.82), (_RADIUS > 0) & (_RADIUS <= 0.42)
-_RIM, _CORNER = (_RADIUS >= 0.82) & (_RADIUS < 0.97), _RADIUS >= 0.97
+_RING, _INNER = (BLOCK_RADIUS > 0.42) & (BLOCK_RADIUS < 0.82), (BLOCK_RADIUS > 0) & (BLOCK_RADIUS <= 0.42)
+_RIM, _CORNER = (BLOCK_RADIUS >= 0.82) & (BLOCK_RADIUS < 0.97), BLOCK_RADIUS >= 0.97
 _MAD_OF_UNIT_NORMAL = 0.6745
 _MOST_BLOCKS = 12_000
 _FEWEST_BLOCKS = 40
@@ -28,8 +34,8 @@ _SAMPLED_SLICES = 12
 @dataclass(frozen=True)
 class Noise:
     level: float
-    """The standard deviation of the real or the imaginary part, were all of the acquired matrix filled."""
-    acquired: tuple[int, int]
+    """The standard deviation of the real or the imaginary part, once `filtering` is undone."""
+    filtering: Filtering
     snr: float
     """The mean magnitude of tissue over `level`."""
     neighbour_step: int
@@ -45,31 +51,38 @@ def sampled_slices(count: int) -> list[int]:
 
 def estimate_noise(slices: Array) -> Noise:
     """Take the sampled slices of a complex or magnitude volume, as [slice, y, x]."""
-    acquired = acquired_shape(slices)
-    native = _on_acquired_matrix(slices, acquired)
-    blocks = patches_with_data(native, _BLOCK, _MOST_BLOCKS)
+    filtering = find_filtering(slices)
+    native = filtering.undo_masked(slices)
+    blocks, is_complex = patches_with_data(native, BLOCK, _MOST_BLOCKS), np.iscomplexobj(slices)
     if not len(blocks):
-        return Noise(0.0, acquired, np.inf, 0)
+        return Noise(0.0, filtering, np.inf, 0)
     brightness = np.abs(blocks).mean((1, 2))
     spectra = fft.dctn(blocks, axes=(1, 2), norm="ortho")
-    tissue = brightness >= min(0.35 * np.quantile(brightness, 0.98), np.sort(brightness)[-_FEWEST_BLOCKS:][0])
-    level, has_air = _level(spectra[tissue], brightness[tissue], share=0.25), False
+    tissue = in_tissue(brightness, _FEWEST_BLOCKS)
+    bright = spectra[tissue], brightness[tissue]
+    level, has_air = _level(*bright, share=0.25), False
+    coarse = _level(*bright, share=0.25, band=_INNER, judged_by=_RING)
+    least = float(np.sqrt(least_noise_power(coarse**2, level**2)))
     if np.count_nonzero(~tissue) >= _FEWEST_BLOCKS:
-        # Texture raises the reading in tissue. The dark parts have none, but scanners may have filtered them.
-        rayleigh, dim = _rayleigh_level(slices), (spectra[~tissue], brightness[~tissue])
+        # Texture raises the reading in tissue. The dark parts have none, but scanners may have smoothed them.
+        rayleigh, dim = _rayleigh_level(slices) / filtering.floor, (spectra[~tissue], brightness[~tissue])
         dark = rayleigh or _level(*dim, share=0.5)
-        if dark > (0.1 if rayleigh or np.iscomplexobj(slices) else 0.45) * level:
-            has_air = rayleigh < 1.2 * level if rayleigh else _level(*dim, share=0.5, band=_INNER) < 1.1 * dark
-            level = min(level, 1.02 * dark)
-    if level and not has_air and acquired == slices.shape[1:]:
-        level = min(level, _floor(spectra[tissue], brightness[tissue]))
+        has_air = rayleigh < 1.2 * level if rayleigh else _level(*dim, share=0.5, band=_INNER) < 1.1 * dark
+        if dark < 0.5 * least:
+            level = least
+        else:
+            level = rayleigh if 0 < rayleigh < 1.12 * level else min(level, dark * (1.01 if is_complex else 1.04))
+    if level and not has_air:
+        level = min(level, _floor(*bright, filtering, least))
     snr = float(brightness[tissue].mean()) / level if level else np.inf
-    return Noise(level, acquired, snr, _neighbour_step(native))
+    return Noise(level, filtering, snr, _neighbour_step(native))
 
 
-def _floor(spectra: Array, brightness: Array) -> float:
+def _floor(spectra: Array, brightness: Array, filtering: Filtering, least: float) -> float:
     """Texture fades towards the corners of k-space. Where the spectrum has levelled out there, noise is left."""
     rim, corner = (_level(spectra, brightness, 0.12, band, judged_by=_INNER | _RING) for band in (_RIM, _CORNER))
+    if filtering.terms:  # which may have emptied the corners
+        return max(rim, least)
     return rim * max(1, rim / corner) ** 0.5 if rim < 1.2 * corner else np.inf
 
 
@@ -88,19 +101,19 @@ def _rayleigh_level(slices: Array) -> float:
     """Return the noise that the air of a magnitude image implies, however it was interpolated; 0 with no such air."""
     if np.iscomplexobj(slices):
         return 0.0
-    blocks = patches_with_data(slices, 2 * _BLOCK, _MOST_BLOCKS // 4)
+    blocks = patches_with_data(slices, 2 * BLOCK, _MOST_BLOCKS // 4)
     if len(blocks) < _FEWEST_BLOCKS:
         return 0.0
-    means = blocks.mean((1, 2))
-    air = blocks[means <= 1.3 * np.quantile(means, 0.05)]
-    return float(np.sqrt(np.mean(air**2) / 2)) if 1.75 < air.mean() / air.std() < 2.0 else 0.0
+    air = blocks[air_patches(blocks)]
+    is_rayleigh = 1.8 < np.median(smoothness(air)) < 2.04
+    return float(np.sqrt(np.median(np.mean(air**2, (1, 2))) / 2)) if is_rayleigh else 0.0
 
 
 def coil_covariance(coils: Array) -> Array:
     """Return the [coil, coil] noise covariance of [coil, slice, y, x] images; it is positive semi-definite."""
     strongest = coils[np.argmax(np.abs(coils).sum((1, 2, 3)))]
-    native = _on_acquired_matrix(coils, acquired_shape(strongest))
-    blocks = patches_with_data(native.swapaxes(0, 1), _BLOCK, _MOST_BLOCKS // 3)
+    native = find_filtering(strongest).undo_masked(coils)
+    blocks = patches_with_data(native.swapaxes(0, 1), BLOCK, _MOST_BLOCKS // 3)
     if not len(blocks):
         return np.eye(len(coils), dtype=np.complex128)
     spectra = fft.dctn(blocks, axes=(2, 3), norm="ortho")
@@ -118,14 +131,6 @@ def sample_covariance(noise: Array) -> Array:
     return np.asarray(samples @ samples.conj().T / samples.shape[1])
 
 
-def _on_acquired_matrix(images: Array, shape: tuple[int, int]) -> Array:
-    """Resize, and put back the zeros of a mask."""
-    if images.shape[-2:] == shape:
-        return images
-    nearest = np.ix_(*((np.arange(new) * old) // new for new, old in zip(shape, images.shape[-2:], strict=True)))
-    return np.where(images[..., *nearest] == 0, 0, resize(images, shape))
-
-
 def _flattest(spectra: Array, share: float = 0.25, band: Mask = _INNER) -> Array:
     roughness = (np.abs(spectra[..., band]) ** 2).reshape(len(spectra), -1).sum(1)
     return np.argsort(roughness)[: max(_FEWEST_BLOCKS, int(share * len(spectra)))]
@@ -139,7 +144,7 @@ def _neighbour_step(slices: Array) -> int:
     """Interpolated slices share their noise, which the network would take for anatomy."""
     for step in range(1, min(len(slices), 4)):
         first = [k for k in range(len(slices) - step) if k // 4 == (k + step) // 4]
-        pairs = patches_with_data(np.stack([slices[first], slices[np.add(first, step)]], 1), _BLOCK, _MOST_BLOCKS // 4)
+        pairs = patches_with_data(np.stack([slices[first], slices[np.add(first, step)]], 1), BLOCK, _MOST_BLOCKS // 4)
         if not len(pairs):
             break
         spectra = fft.dctn(pairs, axes=(2, 3), norm="ortho")

@@ -10,9 +10,12 @@ from taskdenoise.arrays import Array, Floats
 _HIGHEST_TABULATED = 12.0
 
 
-def stabilise(magnitude: Array) -> Floats:
-    """Return values whose noise is nearly the same at every signal level, and whose floor is low."""
-    return np.sqrt(np.maximum(np.square(magnitude, dtype=np.float32) - 1, 0))
+def stabilise(magnitude: Array, floor: float = 1.0) -> Floats:
+    """Return values whose noise is nearly the same at every signal level, and whose floor is low.
+
+    `floor` is the noise that the floor comes from. Whatever it is, air comes out with the same mean.
+    """
+    return np.sqrt(np.maximum(np.square(magnitude, dtype=np.float32) - np.float32(1.58 * floor**2 - 0.58), 0))
 
 
 def noise_of_magnitude(mean: Array) -> Array:

@@ -10,6 +10,7 @@ from taskdenoise.arrays import Array
 from taskdenoise.mri.checks import check_finite
 from taskdenoise.mri.coils import CoilCombiner, Combined, noise_covariance, whitening_matrix
 from taskdenoise.mri.noise import estimate_noise, sampled_slices
+from taskdenoise.mri.noise_map import is_uniform, noise_map
 from taskdenoise.parallel import for_each_slice
 
 
@@ -39,15 +40,27 @@ class MriScan:
         self._locks: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
         sample = sampled_slices(self.shape[0])
         if self._combiner:
-            for_each_slice(lambda k: self[sample[k]], len(sample))
-        if not any(self[index].image.any() for index in sample):  # all the data lie elsewhere
+            for_each_slice(lambda k: self._as_given(sample[k]), len(sample))
+        if not any(self._as_given(index).image.any() for index in sample):  # all the data lie elsewhere
             sample = [k for k in range(self.shape[0]) if data[..., k, :, :].any()][: len(sample)] or sample
-        images = np.stack([self[index].image for index in sample])
-        self._peak = float(np.abs(images).max()) or 1.0
-        self.noise = estimate_noise(images / np.float32(self._peak))
-        self._shading = float(np.median([np.median(self[index].shading) for index in sample]))
+        images = np.stack([self._as_given(index).image for index in sample])
+        peak = np.float32(np.abs(images).max() or 1)
+        self.noise = estimate_noise(images / peak)
+        self._level = self.noise.level * float(peak)
+        self._is_uniform = not self._level or is_uniform(self._unfiltered(images[::4]))
+        shading = np.median([np.median(self[index].shading) for index in sample[::4]])
+        self._shown_share = float(shading) * self.noise.filtering.noise_passed
 
     def __getitem__(self, index: int) -> Combined:
+        """Return a slice whose `image` has the same noise everywhere."""
+        given = self._as_given(index)
+        if self._is_uniform:
+            return given
+        # Undoing a filter a little too far makes texture look like noise.
+        local = noise_map(self._unfiltered(given.image), self.shape[1:], 1.5 if self.noise.filtering.terms else 2.5)
+        return Combined(given.image / local, given.shading * local)
+
+    def _as_given(self, index: int) -> Combined:
         with self._locks[index]:
             if index in self._combined:
                 return self._combined[index]
@@ -58,10 +71,13 @@ class MriScan:
                 )
             return self._combined.setdefault(index, self._combiner.combine(index))
 
+    def _unfiltered(self, images: Array) -> Array:
+        return self.noise.filtering.undo_masked(images / np.float32(self._level))
+
     @property
     def noise_level(self) -> float:
-        """The estimate, in the units of the image that the user sees."""
-        return self.noise.level * self._peak * self._shading
+        """The estimate for a typical pixel of the image that the user sees."""
+        return self._level * self._shown_share
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -81,13 +97,14 @@ class MriScan:
         return max(1.0, float(np.sqrt(plain) * np.linalg.norm(whitening_matrix(self.covariance) @ maps)))
 
     def unit(self, noise_level: float | None) -> float:
-        """Return the noise of the unshaded slices, from the user's level or else the estimate."""
-        return (noise_level or self.noise_level) / self._shading
+        """Return the noise of the slices' `image` before any filter, from the user's level or else the estimate."""
+        return (noise_level or self.noise_level) / self._shown_share
 
     def all_combined(self) -> Array:
         """Return each slice's image and shading, as complex [z, 2, y, x]."""
-        for_each_slice(self.__getitem__, self.shape[0])
-        return np.array([(self[k].image, self[k].shading) for k in range(self.shape[0])], np.complex64)
+        for_each_slice(self._as_given, self.shape[0])
+        slices = map(self._as_given, range(self.shape[0]))
+        return np.array([(one.image, one.shading) for one in slices], np.complex64)
 
     def all_shown(self) -> Array:
         images = np.empty(self.shape, np.complex64 if self.is_complex else np.float32)
@@ -95,5 +112,5 @@ class MriScan:
         return images
 
     def shown(self, index: int) -> Array:
-        combined = self[index]
+        combined = self._as_given(index)
         return np.asarray(combined.image * combined.shading)

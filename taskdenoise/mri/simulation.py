@@ -65,7 +65,7 @@ def random_phase(magnitude: Array, roughness: float, rng: Generator) -> Array:
 
 
 def simulate_scan(
-    magnitude: Array,
+    anatomy: Array,
     snr: float,
     rng: Generator,
     *,
@@ -74,12 +74,12 @@ def simulate_scan(
     disc: bool = False,
     zero_fill: float = 1.0,
 ) -> SimulatedScan:
-    """Take a clean [z, y, x] magnitude. `snr` is `tissue_level` over a mean coil's noise in the real part.
+    """Take a clean [z, y, x] image. `snr` is `tissue_level` over a mean coil's noise in the real part.
 
     `disc` keeps only the circle of k-space that a spiral covers, and `zero_fill` enlarges the matrix.
     """
-    magnitude = np.asarray(magnitude, np.float32)
-    truth = (magnitude * np.exp(1j * random_phase(magnitude, roughness, rng))).astype(np.complex64)
+    magnitude = np.abs(anatomy).astype(np.float32)
+    truth = (anatomy * np.exp(1j * random_phase(magnitude, roughness, rng))).astype(np.complex64)
     maps = ring_of_coils(coils, magnitude.shape[1:], rng)
     covariance = random_covariance(coils, rng) * (tissue_level(magnitude) / snr) ** 2
     images = maps[:, None] * truth + coil_noise(covariance, truth.shape, rng)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
+from scipy import ndimage
 
 from taskdenoise.arrays import Array
 from taskdenoise.blur import blur
@@ -15,7 +16,7 @@ from taskdenoise.io.raw import RAW_SUFFIXES, is_raw
 from taskdenoise.io.reading import read_all_volumes
 from taskdenoise.mri.checks import check_coils
 from taskdenoise.mri.coil2coil import PreparedScan, prepare_scan
-from taskdenoise.mri.simulation import SimulatedScan, coil_noise, simulate_scan
+from taskdenoise.mri.simulation import SimulatedScan, coil_noise, simulate_scan, tissue_level
 from taskdenoise.resampling import resize
 from taskdenoise.training.batches import seeded_map
 from taskdenoise.training.patients import by_patient, patient_of
@@ -23,6 +24,7 @@ from taskdenoise.training.patients import by_patient, patient_of
 _RUN_SLICES = 4
 _LARGEST_MATRIX = 288
 _LUNG_HU = (-950, -600)
+_OUT_OF_PHASE_SHARE = 0.3
 
 
 def prepare_folder(folder: Path, on_scan: Callable[[], None] = lambda: None) -> dict[str, list[PreparedScan]]:
@@ -83,11 +85,19 @@ def _simulate_and_prepare(anatomy: Array, rng: Generator) -> PreparedScan:
 
 
 def _varied(anatomy: Array, rng: Generator) -> Array:
-    """Shrink it, which also thins its own noise, and change its contrast and shading."""
+    """Change its contrast and shading, then cut its k-space as a scanner does, which rings and thins its own noise."""
     smallest = min(1, max(0.33, 96 / min(anatomy.shape[1:])))
-    scale = min(rng.uniform(smallest, 1.15), 1, _LARGEST_MATRIX / max(anatomy.shape[1:]) * rng.uniform(0.8, 1.4))
-    anatomy = resize(anatomy, (round(scale * anatomy.shape[1]), round(scale * anatomy.shape[2])))
-    floor = np.quantile(np.abs(anatomy), 0.99) * rng.uniform(-0.05, 0.08)  # so that air is often truly empty
+    scale = min(rng.uniform(smallest, 1.05), 1, _LARGEST_MATRIX / max(anatomy.shape[1:]) * rng.uniform(0.8, 1.4))
+    floor = np.quantile(anatomy, 0.99) * rng.uniform(-0.05, 0.08)  # so that air is often truly empty
     anatomy = np.sqrt(np.maximum(anatomy**2 - max(floor, 0) ** 2, 0)) ** np.float32(rng.uniform(0.7, 1.3))
-    field = blur(rng.standard_normal(anatomy.shape[1:]), 50)
-    return np.asarray(anatomy * np.exp(0.2 * field / np.abs(field).max()))
+    field = blur(rng.standard_normal(anatomy.shape[1:]), 50 / scale)
+    image = (anatomy * np.exp(0.2 * field / np.abs(field).max())).astype(np.complex64)
+    if rng.random() < _OUT_OF_PHASE_SHARE:
+        image[_under_skin(anatomy, rng.uniform(2, 8) / scale)] *= np.exp(1j * rng.uniform(-np.pi, np.pi))
+    return resize(image, (round(scale * anatomy.shape[1]), round(scale * anatomy.shape[2])))
+
+
+def _under_skin(anatomy: Array, depth: float) -> Array:
+    """Where fat lies, which has a phase of its own in a gradient echo."""
+    bodies = blur(anatomy, 1.5) > 0.2 * tissue_level(anatomy)
+    return np.array([ndimage.distance_transform_edt(ndimage.binary_fill_holes(body)) < depth for body in bodies])

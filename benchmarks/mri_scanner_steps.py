@@ -1,0 +1,43 @@
+"""How much the error in tissue falls, in dB, after what scanners and viewers do to an image."""
+
+from itertools import product
+
+import click
+import numpy as np
+
+from benchmarks.common import FOLDER, print_table
+from benchmarks.mri_quality import anatomies
+from taskdenoise.blur import blur
+from taskdenoise.mri.denoise import MriDenoiser
+from taskdenoise.mri.scan import MriScan
+from taskdenoise.mri.settings import MriSettings
+from Testing.scanner_steps import STEPS, scan_after
+
+CASES = list(product((4, 12), (False, True)))
+
+
+def gain(denoiser, step, anatomy, snr, as_magnitude, seed):
+    noisy, truth = scan_after(step, anatomy, snr, np.random.default_rng(seed), as_magnitude=as_magnitude)
+    middle = len(noisy) // 2
+    tissue = blur(truth[middle], 2) > snr / 4
+    result = denoiser.network_output(MriScan(noisy, step), middle, MriSettings())
+    before, after = (np.mean((np.abs(image) - truth[middle])[tissue] ** 2) for image in (noisy[middle], result))
+    return 10 * np.log10(before / after)
+
+
+def rows(volumes):
+    denoiser = MriDenoiser()
+    for step in STEPS:
+        gains = [[gain(denoiser, step, volume, *case, k) for k, volume in enumerate(volumes)] for case in CASES]
+        yield [step, *(f"{np.mean(found):.1f} ({min(found):.1f})" for found in gains)]
+
+
+@click.command(help=__doc__)
+@click.argument("test", type=FOLDER)
+def main(test):
+    names = [f"{'Magnitude' if as_magnitude else 'Complex'}, SNR {snr}" for snr, as_magnitude in CASES]
+    print_table(["Image", *names], rows(list(anatomies(test))))
+
+
+if __name__ == "__main__":
+    main()
