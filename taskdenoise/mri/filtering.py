@@ -72,9 +72,9 @@ def find_filtering(slices: Array) -> Filtering:
     """Take complex or magnitude [slice, y, x]."""
     filled, is_interpolated = filled_shares(slices), fades_out(slices)
     # A narrow band needs large patches, but in those, even anatomy looks much alike.
-    tries = [(_PATCH, False), *[(2 * _PATCH, True)] * is_interpolated]
-    for size, air_only in [(2 * _PATCH, False)] if min(filled) < _WIDEST_INTERPOLATED else tries:
-        terms, after_magnitude = find_roll_off(slices, filled, size, air_only=air_only)
+    is_zero_filled = min(filled) < _WIDEST_INTERPOLATED
+    for size in (_PATCH, 2 * _PATCH) if is_interpolated or is_zero_filled else (_PATCH,):
+        terms, after_magnitude = find_roll_off(slices, filled, size, air_only=size > _PATCH and not is_zero_filled)
         edge = _edge(terms)
         acquired = _matrix(slices, np.multiply(filled, edge))
         if terms and (min(edge) > _WIDEST_INTERPOLATED or (is_interpolated and min(acquired) >= _SMALLEST_MATRIX)):

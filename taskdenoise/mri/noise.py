@@ -66,7 +66,10 @@ def estimate_noise(slices: Array) -> Noise:
     if np.count_nonzero(~tissue) >= _FEWEST_BLOCKS:
         # Texture raises the reading in tissue. The dark parts have none, but scanners may have smoothed them.
         rayleigh, dim = _rayleigh_level(slices) / filtering.floor, (spectra[~tissue], brightness[~tissue])
-        dark = rayleigh or _level(*dim, share=0.5)
+        dark = _level(*dim, share=0.5)
+        # Dim texture can pass for air, but lacks its fine detail, of which interpolation spreads half too wide.
+        rayleigh *= rayleigh < dark * (1.2 if filtering == Filtering(slices.shape[1:]) else 2.1)
+        dark = rayleigh or dark
         has_air = rayleigh < 1.2 * level if rayleigh else _level(*dim, share=0.5, band=_INNER) < 1.1 * dark
         if dark < 0.5 * least:
             level = least

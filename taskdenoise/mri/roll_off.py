@@ -79,7 +79,7 @@ class _Spectra:
         darkest = np.median(smoothness(magnitudes[air]))
         looks_like_air = 1.7 < darkest < 3.3
         in_air = self._noise_in(patches[air], 0.3) if looks_like_air else None
-        self.after_magnitude = in_air is not None and not is_complex and darkest > 2.15
+        self.after_magnitude = in_air is not None and not is_complex and bool(darkest > 2.15)
         self._linear, self._rayleigh = in_air, None
         if not air_only and (in_air is None or not (is_complex or self.after_magnitude)):
             # A plain magnitude's air hardly shows a steep edge, which its tissue does.
