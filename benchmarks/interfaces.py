@@ -23,7 +23,14 @@ SIZES = {"CT": [1, 300, 3000], "MRI": [1, 14, 140], "Evaluation": [1, 300, 3000]
 def run(interface, job, folder):
     start, program = time.time(), [sys.executable, "-m", "benchmarks.interface_job", interface, job, folder]
     end, on_files, kilobytes = map(float, subprocess.check_output(program, text=True).split()[-3:])
-    return f"{end - start:.1f} ({end - start - on_files:.1f}) s, {kilobytes * 1024 / 1e9:.2f} GB"
+    return end - start, end - start - on_files, kilobytes * 1024 / 1e9
+
+
+def cells(interfaces, job, folder, repeats):
+    """The interfaces take turns, since a machine's speed drifts. Each gets its median, and that over the first's."""
+    medians = np.median([[run(name, job, folder) for name in interfaces] for _ in range(repeats)], axis=0)
+    for total, own, gigabytes in medians:
+        yield f"{total:.1f} ({own:.1f}) s, {own / medians[0, 1]:.2f}x, {gigabytes:.2f} GB"
 
 
 def write_input(job, slices, folder):
@@ -38,21 +45,29 @@ def write_input(job, slices, folder):
     return data.nbytes
 
 
-def rows(sizes, interfaces):
+def rows(sizes, interfaces, repeats):
     for job, counts in sizes.items():
         for slices in counts:
             with tempfile.TemporaryDirectory() as scratch:
                 (folder := Path(scratch, str(slices))).mkdir()
                 size = write_input(job, slices, folder)
                 subprocess.run(["sync"], check=True)
-                yield [job, slices, size / 1e9, *(run(name, job, folder) for name in interfaces)]
+                yield [
+                    job,
+                    slices,
+                    size / 1e9,
+                    *cells(interfaces, job, folder, repeats if slices == 300 and job == "CT" else 1),
+                ]
 
 
 @click.command(help=__doc__)
 @click.option("--sizes", default=json.dumps(SIZES), help="Slice counts, as JSON.")
 @click.option("--interface", "interfaces", multiple=True, default=["python", "command", "console", "panel"])
-def main(sizes, interfaces):
-    print_table(["Job", "Slices", "Input, GB", *map(str.capitalize, interfaces)], rows(json.loads(sizes), interfaces))
+@click.option("--repeats", default=5, help="Runs of the usual CT volume.")
+def main(sizes, interfaces, repeats):
+    print_table(
+        ["Job", "Slices", "Input, GB", *map(str.capitalize, interfaces)], rows(json.loads(sizes), interfaces, repeats)
+    )
     print(
         f"--help: {seconds(lambda: subprocess.check_output([sys.executable, '-m', 'taskdenoise', '--help']), 5):.2f} s"
     )
