@@ -16,7 +16,7 @@ from taskdenoise.io.tables import write_csv
 _COLUMNS = [column.name for column in fields(Row)]
 _STYLE = """body{font:15px sans-serif;margin:2em auto;max-width:80em;padding:0 1em} img{max-width:100%}
 table{border-collapse:collapse;font-size:12px;margin:1em 0}
-td,th{border:1px solid #ccc;padding:2px 5px;text-align:left}"""
+td,th{border:1px solid #ccc;padding:2px 5px;text-align:left;white-space:nowrap} div{overflow-x:auto}"""
 
 
 def write_evaluation(
@@ -56,11 +56,13 @@ def _page(evaluation: Evaluation, picture: bytes) -> str:
     about = {"TaskDenoise": evaluation.version, "report format": FORMAT_VERSION, **evaluation.settings, **hashes}
     parts = [f"<h1>Lesion detectability in {escape(evaluation.modality)}</h1><p>For research, not for diagnosis.</p>"]
     for lesion in evaluation.lesions:
-        facts = {key: value for key, value in lesion.facts.items() if key not in ("name", "at")}
+        unused = ("name", "at") if lesion.facts["kind"] in ("disc", "sphere") else ("name", "at", "diameter_mm")
+        facts = {key: value for key, value in lesion.facts.items() if key not in unused}
         facts["voxel (x, y, z)"] = tuple(lesion.facts["at"][::-1])
         parts += [f"<h2>{escape(lesion.name)}</h2><p>{escape(lesion.verdict)}</p>", _facts(facts)]
     parts += [f'<img alt="Plots of the table below" src="data:image/png;base64,{base64.b64encode(picture).decode()}">']
-    parts += ["<h2>Settings</h2>", _facts(about), "<h2>All results</h2><table>", _cells("th", _COLUMNS)]
-    parts += [*(_cells("td", astuple(row)) for row in evaluation.rows), "</table>"]
+    columns = [name for name in _COLUMNS if any(getattr(row, name) is not None for row in evaluation.rows)]
+    parts += ["<h2>Settings</h2>", _facts(about), "<h2>All results</h2><div><table>", _cells("th", columns)]
+    parts += [*(_cells("td", (getattr(row, name) for name in columns)) for row in evaluation.rows), "</table></div>"]
     head = '<!doctype html><html lang="en"><meta charset="utf-8"><title>Lesion detectability</title>'
     return "\n".join([head, f"<style>{_STYLE}</style>", *parts, "</html>"])
