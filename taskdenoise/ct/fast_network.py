@@ -22,6 +22,12 @@ def local_noise_level(hu: Tensor) -> Tensor:
     return F.avg_pool2d(roots, 5, 1, 2, count_include_pad=False) ** 4 / 3 + _QUIETEST_HU
 
 
+def _halved(images: Tensor) -> Tensor:
+    """Average pooling, ten times as fast as torch's own on a few large channels."""
+    rows = images[..., ::2, :] + images[..., 1::2, :]
+    return (rows[..., ::2] + rows[..., 1::2]).mul_(0.25)
+
+
 class ContrastFeatures(nn.Conv2d):
     """Filters that sum to zero and halve the size, so that adding a constant to a scan changes nothing."""
 
@@ -64,8 +70,8 @@ class FastNetwork(nn.Module):
         unit_coarse = local_noise_level(centre)
         unit_middle = F.interpolate(unit_coarse, scale_factor=2, mode="bilinear")
         unit_fine = F.interpolate(unit_middle, scale_factor=2, mode="bilinear")
-        half = F.avg_pool2d(hu, 2)
-        quarter = F.avg_pool2d(half, 2)
+        half = _halved(hu)
+        quarter = _halved(half)
         tissue = F.avg_pool2d(quarter[:, :1], 2).clamp(-1000, 1000) / 500
         context = torch.cat([tissue, (unit_coarse.clamp(2, 300) / 30).log()], 1)
 
@@ -74,4 +80,5 @@ class FastNetwork(nn.Module):
         coarse = self.down_to_coarse(middle).addcdiv_(self.look[2](quarter), unit_coarse).add_(self.context(context))
         middle = self.decode_middle(self.up_to_middle(self.coarse(coarse)).add_(middle))
         fine = self.decode_fine(self.up_to_fine(middle).add_(fine))
-        return centre - F.pixel_shuffle(self.noise(fine).mul_(unit_fine), 2)
+        noise: Tensor = self.noise(fine).mul_(unit_fine)
+        return centre - noise.unflatten(1, (2, 2)).permute(0, 3, 1, 4, 2).reshape(centre.shape)  # a pixel shuffle
