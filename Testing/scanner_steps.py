@@ -34,7 +34,8 @@ AFTER_MAGNITUDE = {
     "Turned by 7 degrees": partial(ndimage.rotate, angle=7, axes=(1, 2), reshape=False, order=1),
 }
 NOISIER_IN_THE_MIDDLE = "Noisier in the middle"
-STEPS = ("Plain", *BEFORE_MAGNITUDE, *AFTER_MAGNITUDE, NOISIER_IN_THE_MIDDLE)
+SUM_OF_SQUARES = "Root sum of squares of 8 coils"
+STEPS = ("Plain", *BEFORE_MAGNITUDE, *AFTER_MAGNITUDE, NOISIER_IN_THE_MIDDLE, SUM_OF_SQUARES)
 
 
 def scan_after(step, anatomy, snr, rng, *, as_magnitude):
@@ -44,6 +45,9 @@ def scan_after(step, anatomy, snr, rng, *, as_magnitude):
     if step == NOISIER_IN_THE_MIDDLE:
         y, x = (np.linspace(-1, 1, n) for n in clean.shape[1:])
         noise = noise * (0.65 + 0.9 * np.exp(-(y[:, None] ** 2 + x**2) / 0.35))
+    if step == SUM_OF_SQUARES and as_magnitude:
+        others = complex_noise((7, *clean.shape), rng)
+        return np.linalg.norm([clean + noise, *others], axis=0), np.hypot(np.abs(clean), 14**0.5)  # their floor stays
     before, after = (steps.get(step, np.asarray) for steps in (BEFORE_MAGNITUDE, AFTER_MAGNITUDE))
     noisy, clean = (after(np.abs(before(x)) if as_magnitude else before(x)) for x in (clean + noise, clean))
     return noisy.clip(min=0) if as_magnitude else noisy, np.abs(clean)

@@ -11,7 +11,7 @@ from taskdenoise.blur import blur
 from taskdenoise.mri.denoise import MriDenoiser
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.settings import MriSettings
-from Testing.scanner_steps import STEPS, scan_after
+from Testing.scanner_steps import STEPS, SUM_OF_SQUARES, scan_after
 
 CASES = list(product((4, 12), (False, True)))
 
@@ -28,8 +28,13 @@ def gain(denoiser, step, anatomy, snr, as_magnitude, seed):
 def rows(volumes):
     denoiser = MriDenoiser()
     for step in STEPS:
-        gains = [[gain(denoiser, step, volume, *case, k) for k, volume in enumerate(volumes)] for case in CASES]
-        yield [step, *(f"{np.mean(found):.1f} ({min(found):.1f})" for found in gains)]
+        gains = [
+            [gain(denoiser, step, volume, snr, as_magnitude, k) for k, volume in enumerate(volumes)]
+            if as_magnitude or step != SUM_OF_SQUARES
+            else None
+            for snr, as_magnitude in CASES
+        ]
+        yield [step, *(f"{np.mean(found):.1f} ({min(found):.1f})" if found else "" for found in gains)]
 
 
 @click.command(help=__doc__)

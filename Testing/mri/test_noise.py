@@ -47,6 +47,11 @@ def test_a_textured_crop_with_no_air_is_never_made_worse(step, abdomen, rng):
     assert rms(td.denoise_mri(image) - truth) < rms(image - truth)
 
 
+def test_dim_tissue_in_the_corners_is_not_taken_for_air(body, rng):
+    image = np.abs(5 + 12 * body / body.max() + complex_noise(body.shape, rng))
+    assert td.denoise_mri(image)[0, radius(128) > 56].mean() == pytest.approx(5, abs=0.15)
+
+
 def test_smooth_texture_is_not_taken_for_filtered_noise(abdomen, rng):
     texture = abdomen * np.exp(1.5 * blur(rng.standard_normal(abdomen.shape), 2.0))
     image, truth = scan_after("Plain", texture, 60, rng, as_magnitude=True)

@@ -11,15 +11,14 @@ import numpy as np
 from scipy import fft
 
 from taskdenoise.arrays import Array, Mask
+from taskdenoise.mri.air import rayleigh_level, summed_floor
 from taskdenoise.mri.filtering import Filtering, find_filtering
 from taskdenoise.mri.patches import (
     BLOCK,
     BLOCK_RADIUS,
-    air_patches,
     in_tissue,
     least_noise_power,
     patches_with_data,
-    smoothness,
 )
 from taskdenoise.mri.rician import noise_of_magnitude
 
@@ -53,32 +52,39 @@ def estimate_noise(slices: Array) -> Noise:
     """Take the sampled slices of a complex or magnitude volume, as [slice, y, x]."""
     filtering = find_filtering(slices)
     native = filtering.undo_masked(slices)
-    blocks, is_complex = patches_with_data(native, BLOCK, _MOST_BLOCKS), np.iscomplexobj(slices)
+    blocks = patches_with_data(native, BLOCK, _MOST_BLOCKS)
     if not len(blocks):
         return Noise(0.0, filtering, np.inf, 0)
     brightness = np.abs(blocks).mean((1, 2))
     spectra = fft.dctn(blocks, axes=(1, 2), norm="ortho")
-    tissue = in_tissue(brightness, _FEWEST_BLOCKS)
-    bright = spectra[tissue], brightness[tissue]
-    level, has_air = _level(*bright, share=0.25), False
-    coarse = _level(*bright, share=0.25, band=_INNER, judged_by=_RING)
-    least = float(np.sqrt(least_noise_power(coarse**2, level**2)))
-    if np.count_nonzero(~tissue) >= _FEWEST_BLOCKS:
-        # Texture raises the reading in tissue. The dark parts have none, but scanners may have smoothed them.
-        rayleigh, dim = _rayleigh_level(slices) / filtering.floor, (spectra[~tissue], brightness[~tissue])
-        dark = _level(*dim, share=0.5)
-        # Dim texture can pass for air, but lacks its fine detail, of which interpolation spreads half too wide.
-        rayleigh *= rayleigh < dark * (1.2 if filtering == Filtering(slices.shape[1:]) else 2.1)
-        dark = rayleigh or dark
-        has_air = rayleigh < 1.2 * level if rayleigh else _level(*dim, share=0.5, band=_INNER) < 1.1 * dark
-        if dark < 0.5 * least:
-            level = least
-        else:
-            level = rayleigh if 0 < rayleigh < 1.12 * level else min(level, dark * (1.01 if is_complex else 1.04))
+    tissue, floor = in_tissue(brightness, _FEWEST_BLOCKS), summed_floor(native)
+    if floor and np.count_nonzero(above := brightness > 1.15 * floor[0]) >= _FEWEST_BLOCKS:
+        tissue &= above
+    bright, dim = ((spectra[part], brightness[part]) for part in (tissue, ~tissue))
+    # Texture raises the reading in tissue, so that is the most that the noise can be.
+    level, coarse = _level(*bright, share=0.25), _level(*bright, share=0.25, band=_INNER, judged_by=_RING)
+    least, has_air = float(np.sqrt(least_noise_power(coarse**2, level**2))), False
+    if floor:
+        level = min(level, floor[1] * 2**0.5)  # such air varies half as much as tissue
+    elif len(dim[0]) >= _FEWEST_BLOCKS:
+        dark, has_air = _level_in_the_dark(slices, dim, filtering, level)
+        level = dark if dark > 0.5 * least else least  # scanners may smooth the air
     if level and not has_air:
         level = min(level, _floor(*bright, filtering, least))
     snr = float(brightness[tissue].mean()) / level if level else np.inf
     return Noise(level, filtering, snr, _neighbour_step(native))
+
+
+def _level_in_the_dark(
+    slices: Array, dim: tuple[Array, Array], filtering: Filtering, most: float
+) -> tuple[float, bool]:
+    """Return the noise of the dim blocks, and whether they are air."""
+    dark, rayleigh = _level(*dim, share=0.5), rayleigh_level(slices) / filtering.floor
+    # Dim texture can pass for air, but lacks its fine detail, of which interpolation spreads half too wide.
+    if 0 < rayleigh < dark * (1.2 if filtering == Filtering(slices.shape[1:]) else 2.1):
+        return (rayleigh if rayleigh < 1.12 * most else most), rayleigh < 1.2 * most
+    reads_low = 1.01 if np.iscomplexobj(slices) else 1.04
+    return min(most, dark * reads_low), _level(*dim, share=0.5, band=_INNER) < 1.1 * dark
 
 
 def _floor(spectra: Array, brightness: Array, filtering: Filtering, least: float) -> float:
@@ -98,18 +104,6 @@ def _level(spectra: Array, brightness: Array, share: float, band: Mask = _RING, 
     for _ in range(6 if level else 0):  # dark blocks vary less than the noise behind them
         level = _mad(details / noise_of_magnitude(brightness[flat] / level)[:, None])
     return level
-
-
-def _rayleigh_level(slices: Array) -> float:
-    """Return the noise that the air of a magnitude image implies, however it was interpolated; 0 with no such air."""
-    if np.iscomplexobj(slices):
-        return 0.0
-    blocks = patches_with_data(slices, 2 * BLOCK, _MOST_BLOCKS // 4)
-    if len(blocks) < _FEWEST_BLOCKS:
-        return 0.0
-    air = blocks[air_patches(blocks)]
-    is_rayleigh = 1.8 < np.median(smoothness(air)) < 2.04
-    return float(np.sqrt(np.median(np.mean(air**2, (1, 2))) / 2)) if is_rayleigh else 0.0
 
 
 def coil_covariance(coils: Array) -> Array:

@@ -38,14 +38,3 @@ def least_noise_power(coarse: Array | float, fine: Array | float) -> Array:
 def in_tissue(brightness: Array, fewest: int) -> Mask:
     """Take each patch's mean magnitude. What is left is air and dark tissue."""
     return np.asarray(brightness >= min(0.35 * np.quantile(brightness, 0.98), np.sort(brightness)[-fewest:][0]))
-
-
-def air_patches(patches: Array) -> Mask:
-    """Mark the darkest of a magnitude's [n, y, x] patches, and those much like them."""
-    means = patches.mean((1, 2))
-    return np.asarray(means <= 1.2 * np.quantile(means, 0.05))
-
-
-def smoothness(patches: Array) -> Array:
-    """Return each magnitude patch's mean over its spread: 1.91 in air, until that is smoothed."""
-    return np.asarray(patches.mean((1, 2)) / patches.std((1, 2)).clip(min=1e-30))

@@ -10,7 +10,8 @@ import numpy as np
 from scipy import fft, optimize
 
 from taskdenoise.arrays import Array, Mask
-from taskdenoise.mri.patches import air_patches, patches_with_data, smoothness
+from taskdenoise.mri.air import air_patches, smoothness
+from taskdenoise.mri.patches import patches_with_data
 
 TERMS = 7
 _MOST_PATCHES, _FEWEST_PATCHES = 2000, 12
