@@ -28,7 +28,7 @@ def scores(volume, denoiser, rng):
         places.append((row, column))
         free &= distance > 20
     noise = (simulate_low_dose(scan[:3], volume.spacing_mm[2], CLINICAL_DOSE, rng.integers(2**31)) - scan[:3])[CENTRE]
-    found = stability(denoiser, np.stack([clean + lesions + noise[0]] * 3))
+    found = stability(denoiser, np.stack([clean + lesions + noise[0]] * 3), volume.spacing_mm[2])
     anatomy = np.abs(blur(clean, 2) - blur(clean, 5))
     spots = free & (anatomy < 1) & (found.contrast == ndimage.maximum_filter(found.contrast, 7)) & (found.contrast > 2)
     maps = np.stack([found.contrast, found.persistence, found.distrusted], -1)

@@ -26,6 +26,16 @@ def test_every_model_brings_a_real_slice_closer_to_the_truth(model):
     assert rms(td.denoise_ct(noisy, model=model) - truth) < 0.7 * rms(noisy - truth)
 
 
+@pytest.mark.parametrize("factor", [2.5, 3.5])
+def test_noise_far_coarser_than_the_pixels_is_removed_too(factor):
+    clean = body(3, 96, noise=0)
+    noisy = td.simulate_low_dose(clean, 0.7, td.Dose(4e3, "hann"), 0)
+    clean, noisy = (ndimage.zoom(hu.astype(np.float32), (1, factor, factor)) for hu in (clean, noisy))
+    tissue = radius(len(clean[0])) < 28 * factor
+    result = td.denoise_ct(noisy, (2.0, 0.7 / factor, 0.7 / factor))
+    assert rms((result - clean)[:, tissue]) < 0.45 * rms((noisy - clean)[:, tissue])
+
+
 def test_noise_falls_the_mean_stays_and_the_input_is_untouched():
     hu = body()
     hu.flags.writeable = False

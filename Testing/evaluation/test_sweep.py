@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import taskdenoise as td
 from taskdenoise.evaluation.lesions import Lesion, locate
@@ -82,3 +83,14 @@ def test_names_stay_text_and_results_survive_storage(tmp_path):
     assert "<b>" not in page and "&lt;b&gt;" in page and evaluation.weights_sha256["fast"] in page
     with pytest.raises(td.InputError, match="did not finish"):
         write_evaluation(replace(evaluation, is_complete=False), table=tmp_path / "b.csv")
+
+
+def test_the_noise_of_an_enlarged_scan_is_measured_and_removed():
+    noisy = td.simulate_low_dose(body(3, 128, noise=0), 0.7, td.Dose(4e3, "hann"))
+    hu = ndimage.zoom(noisy, (1, 2.5, 2.5))
+    volume = Volume(hu, np.diag([2.0, 0.28, 0.28])[:, ::-1], np.zeros(3), "It")
+    site = locate(replace(SPECK, at=(1, 160, 160)), hu.shape, volume.planes, volume.spacing_mm)
+    (result,) = Study("CT", volume.slices, volume.planes, [site], QUICK).run().lesions
+    assert result.facts["scan_noise"] == pytest.approx(hu[:, radius(320) < 80].std(), rel=0.15)
+    plain, denoised = (next(row for row in result.rows if row.method == name) for name in ("none", "fast"))
+    assert denoised.variance < plain.variance / 5

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taskdenoise.arrays import Array, Floats, Progress
+from taskdenoise.ct.grain import at_half_size, is_oversampled
 from taskdenoise.ct.hounsfield import check_finite, check_volume
 from taskdenoise.ct.networks import apply_network, build_network, network_input
 from taskdenoise.ct.padding import AIR_HU, find_padding
@@ -28,8 +29,10 @@ class CtDenoiser:
         self.model = model
         self.runner = Runner(partial(build_network, model), read_model(model, weights), device)
 
-    def denoise_stacks(self, stacks: Floats, sigma: float = 0.0) -> Floats:
+    def denoise_stacks(self, stacks: Floats, sigma: float = 0.0, *, oversampled: bool = False) -> Floats:
         """Take [n, 3, y, x] HU without padding (a slice, then two neighbours) and return [n, y, x]."""
+        if oversampled and self.model == "fast":
+            return at_half_size(self.denoise_stacks, stacks)
 
         def apply(piece: Array) -> Array:
             sigmas = np.full(len(piece), sigma, np.float32)
@@ -44,7 +47,7 @@ class CtDenoiser:
         check_finite(stack, name)
         padding = np.stack([find_padding(image) for image in stack])
         np.copyto(stack, AIR_HU, where=padding)
-        output = self.denoise_stacks(stack[None], sigma)[0]
+        output = self.denoise_stacks(stack[None], sigma, oversampled=is_oversampled(stack[0], planes.pixel_mm))[0]
         np.copyto(output, np.nan, where=padding[0])
         return output
 

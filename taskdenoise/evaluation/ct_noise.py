@@ -50,13 +50,16 @@ def patch_power(residual: Array, chosen: Array) -> float:
     return float(np.mean(_patches(residual)[chosen] ** 2))
 
 
-def noise_of_residual(residual: Array, chosen: Array, size: int) -> LocalNoise:
-    """Take what the denoiser removed from [slice, y, x], in the `flat_patches` chosen."""
+def noise_of_residual(residual: Array, chosen: Array, size: int, grain: int = 1) -> LocalNoise:
+    """Take what the denoiser removed from [slice, y, x], in the `flat_patches` chosen.
+
+    `grain` is the number of pixels that the denoiser saw as one.
+    """
     window = np.outer(*[np.hanning(_PATCH + 2)[1:-1]] * 2)
     measured = (np.abs(fft.fft2(_patches(residual)[chosen] * window)) ** 2).mean(0) / (window**2).sum() + 1e-12
     along_y, along_x = frequencies(_PATCH)
     radius, angle = np.hypot(along_y, along_x), np.arctan2(along_y, along_x)
-    band = (radius > _FITTED_BAND[0]) & (radius < _FITTED_BAND[1])
+    band = (radius * grain > _FITTED_BAND[0]) & (radius * grain < _FITTED_BAND[1])
 
     def terms(radius: Array, angle: Array) -> Array:
         shape = [np.ones_like(radius), np.log(radius), -(radius**2), np.cos(2 * angle), np.sin(2 * angle)]
@@ -69,7 +72,7 @@ def noise_of_residual(residual: Array, chosen: Array, size: int) -> LocalNoise:
     radius = np.hypot(along_y, along_x)
     fitted = np.exp(terms(radius.clip(min=0.4 / size), np.arctan2(along_y, along_x)) @ fit)
     sampled = ndimage.map_coordinates(measured, np.array([along_y, along_x]) * _PATCH, order=1, mode="grid-wrap")
-    return LocalNoise(np.where(radius < 0.15, fitted, sampled), _slice_correlation(residual))
+    return LocalNoise(np.where(radius * grain < 0.15, fitted, sampled), _slice_correlation(residual))
 
 
 def _slice_correlation(residual: Array) -> float:

@@ -12,6 +12,7 @@ from scipy import ndimage
 
 from taskdenoise.arrays import Array
 from taskdenoise.ct.denoise import CtDenoiser
+from taskdenoise.ct.grain import is_oversampled
 from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.ct.padding import AIR_HU, find_padding
 from taskdenoise.ct.projection import Filter
@@ -41,7 +42,10 @@ class CtExperiment(Experiment):
         self._sigmas = sorted({0.0, *map(float, options.sigmas or np.linspace(0, top, 17))})
         self._scored = 8 * -(-(2 * site.radius + round(5 * self._sigmas[-1]) + 8) // 8)
         self._kept = self._scored + 2 * _MARGIN
-        self._size = max(self._kept, _SMALLEST_REGION)
+        # The scan's grain decides how `fast` sees it. A simulated dose has the grain of its pixels.
+        self._coarse_scan = is_oversampled(self._without_padding(slices, [index])[0], planes.pixel_mm)
+        self._coarse_noise = self._coarse_scan and options.photons is None
+        self._size = max(self._kept, _SMALLEST_REGION * (1 + self._coarse_noise))
         self.stages = list(dict.fromkeys([options.model, *["redcnn"] * options.redcnn]))
 
         nearby = planes.neighbours(index, len(slices))
@@ -49,7 +53,7 @@ class CtExperiment(Experiment):
         if region(padding, centre, 2 * site.radius + 1).any():
             raise InputError(f'"{lesion.name}" lies on padding, outside the scanner\'s field of view. Move it inside.')
         stacks = np.array([self._near(slices, planes.neighbours(k, len(slices))) for k in nearby])
-        cleaned = denoisers["cleaner"].denoise_stacks(stacks)
+        cleaned = denoisers["cleaner"].denoise_stacks(stacks, oversampled=self._coarse_scan)
         self._single, self._anatomy = nearby[1] == index, centre_of(cleaned, self._size)
         own = self._own_noise(stacks[:, 0] - cleaned, cleaned)
         if options.photons is not None:
@@ -68,20 +72,25 @@ class CtExperiment(Experiment):
         noise = {"scan_noise": own.deviation, "simulated_noise": self._noise.deviation}
         self.facts = {**asdict(lesion), "contrast": contrast, **noise}
 
-    def _near(self, slices: Array, indices: list[int]) -> Array:
+    @staticmethod
+    def _without_padding(slices: Array, indices: list[int]) -> Array:
         images = slices[indices].astype(np.float32)
         check_finite(images, "The volume")
         images[np.array([find_padding(image) for image in images])] = AIR_HU
-        return region(images, self.site.index[1:], max(_NOISE_REGION, self._size + 2 * _MARGIN))
+        return images
+
+    def _near(self, slices: Array, indices: list[int]) -> Array:
+        size = max(_NOISE_REGION, self._size + 2 * _MARGIN)
+        return region(self._without_padding(slices, indices), self.site.index[1:], size)
 
     def _own_noise(self, residual: Array, cleaned: Array) -> LocalNoise:
         """The residual is less than the noise. Adding noise like it, and denoising again, tells by how much."""
         chosen, size = flat_patches(cleaned[:1]), cleaned.shape[-1]
-        everywhere = flat_patches(cleaned)
-        trial = self._stacks(cleaned, noise_of_residual(residual, everywhere, size), 2, np.random.default_rng(0))
-        removed = trial[:, 0] - self._denoisers["cleaner"].denoise_stacks(trial)
+        everywhere, grain = flat_patches(cleaned), 1 + self._coarse_scan
+        trial = self._stacks(cleaned, noise_of_residual(residual, everywhere, size, grain), 2, np.random.default_rng(0))
+        removed = trial[:, 0] - self._denoisers["cleaner"].denoise_stacks(trial, oversampled=self._coarse_scan)
         share = np.mean([patch_power(image[None], chosen) for image in removed]) / (patch_power(residual, chosen) or 1)
-        first = noise_of_residual(residual, everywhere, self._size)
+        first = noise_of_residual(residual, everywhere, self._size, grain)
         return LocalNoise(first.spectrum / np.clip(share, 0.4, 1.2), first.slice_correlation)
 
     def _stacks(self, anatomy: Array, noise: LocalNoise, count: int, rng: Generator) -> Array:
@@ -99,7 +108,7 @@ class CtExperiment(Experiment):
 
     def _denoise(self, model: str, stacks: Array, sigma: float) -> Array:
         seen = stacks if model == "fast" else centre_of(stacks, self._kept)
-        return centre_of(self._denoisers[model].denoise_stacks(seen, sigma), self._kept)
+        return centre_of(self._denoisers[model].denoise_stacks(seen, sigma, oversampled=self._coarse_noise), self._kept)
 
     def variants(self, key: Key) -> dict[Key, Callable[[Array], Array]]:
         name = {"none": "blur", "redcnn": "redcnn+blur", "fast": "fast"}.get(key[0])

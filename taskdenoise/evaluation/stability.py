@@ -1,12 +1,14 @@
 """Which faint features of a denoised CT slice do not persist across sigma and under a little more noise."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from taskdenoise.arrays import Array, Floats, Mask
 from taskdenoise.blur import blur
 from taskdenoise.ct.denoise import CtDenoiser
+from taskdenoise.ct.grain import is_oversampled
 from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.ct.padding import AIR_HU, find_padding
 
@@ -31,16 +33,18 @@ class Stability:
         return (size > _VISIBLE_HU) & (self.persistence < _LEAST_PERSISTENCE) & (blur(size > _FAINT_HU, 4.0) < 0.01)
 
 
-def stability(denoiser: CtDenoiser, stack: Array) -> Stability:
+def stability(denoiser: CtDenoiser, stack: Array, pixel_mm: float) -> Stability:
     """Denoise [3, y, x] HU (a slice, then two neighbours) again and again, with more noise each time."""
     check_finite(stack, "The volume")
     padding = np.array([find_padding(image) for image in stack])
     stack = np.where(padding, AIR_HU, stack).astype(np.float32)
-    result = denoiser.denoise_stacks(stack[None])[0]
-    level, rng = np.sqrt(blur((stack[0] - result) ** 2, 8).clip(min=0)), np.random.default_rng(0)
+    oversampled, rng = is_oversampled(stack[0], pixel_mm), np.random.default_rng(0)
+    denoise = partial(denoiser.denoise_stacks, oversampled=oversampled)
+    result = denoise(stack[None])[0]
+    level = np.sqrt(blur((stack[0] - result) ** 2, 8).clip(min=0)) * (1 + oversampled)  # halving thins white noise
     sources = [0, 0, 0] if np.array_equal(stack[0], stack[1]) else [0, 1, 2]  # one slice, one noise
     noises = (level * rng.standard_normal(stack.shape, np.float32)[sources] / 2 for _ in range(_PERTURBATIONS))
-    perturbed = np.array([denoiser.denoise_stacks((stack + noise)[None])[0] for noise in noises])
+    perturbed = np.array([denoise((stack + noise)[None])[0] for noise in noises])
     contrast = np.where(padding[0] | (result < AIR_HU + 50), 0, _spots(result, 0))
     scores = []
     for sigma in _SIGMAS:

@@ -43,6 +43,7 @@ class MarksButton:
         panel, live, volume = self._panel, self._panel.live, self._panel.volume
         assert live and volume
         index, found = int(live.preview.state.focus[0]), Message()
-        yield from call("stability", {"device": panel.device}, found.update, {"stack": marks.stack_at(volume, index)})
+        arguments = {"device": panel.device, "pixel_mm": volume.planes.pixel_mm}
+        yield from call("stability", arguments, found.update, {"stack": marks.stack_at(volume, index)})
         if panel.live is live:
             marks.store_marks(panel.controls["Input"], volume, index, np.array(found["marked"], int))

@@ -45,7 +45,7 @@ def mark_unstable(node: Node, position: tuple[float, ...], assume_hu: bool, devi
     from taskdenoise.ct.denoise import CtDenoiser
     from taskdenoise.evaluation.stability import stability
 
-    found = stability(CtDenoiser(device=device), marks.stack_at(volume, index))
+    found = stability(CtDenoiser(device=device), marks.stack_at(volume, index), volume.planes.pixel_mm)
     return marks.store_marks(node, volume, index, np.flatnonzero(found.distrusted))
 
 

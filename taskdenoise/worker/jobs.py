@@ -35,8 +35,8 @@ def example(channel: Channel, address: dict[str, Any], described: dict[str, Any]
     channel.say(images=images, facts=experiment.facts)
 
 
-def stability(channel: Channel, address: dict[str, Any], device: str) -> None:
-    found = measure_stability(CtDenoiser(device=device), _attached(channel, address)["stack"])
+def stability(channel: Channel, address: dict[str, Any], device: str, pixel_mm: float) -> None:
+    found = measure_stability(CtDenoiser(device=device), _attached(channel, address)["stack"], pixel_mm)
     channel.say(marked=np.flatnonzero(found.distrusted).tolist())
 
 
