@@ -13,13 +13,7 @@ from scipy import fft
 from taskdenoise.arrays import Array, Mask
 from taskdenoise.mri.air import rayleigh_level, summed_floor
 from taskdenoise.mri.filtering import Filtering, find_filtering
-from taskdenoise.mri.patches import (
-    BLOCK,
-    BLOCK_RADIUS,
-    in_tissue,
-    least_noise_power,
-    patches_with_data,
-)
+from taskdenoise.mri.patches import BLOCK, BLOCK_RADIUS, in_tissue, least_noise_power, patches_with_data
 from taskdenoise.mri.rician import noise_of_magnitude
 
 _RING, _INNER = (BLOCK_RADIUS > 0.42) & (BLOCK_RADIUS < 0.82), (BLOCK_RADIUS > 0) & (BLOCK_RADIUS <= 0.42)
@@ -28,6 +22,7 @@ _MAD_OF_UNIT_NORMAL = 0.6745
 _MOST_BLOCKS = 12_000
 _FEWEST_BLOCKS = 40
 _SAMPLED_SLICES = 12
+_MARGIN = 1.06  # so few blocks can read this much too low
 
 
 @dataclass(frozen=True)
@@ -58,41 +53,40 @@ def estimate_noise(slices: Array) -> Noise:
     brightness = np.abs(blocks).mean((1, 2))
     spectra = fft.dctn(blocks, axes=(1, 2), norm="ortho")
     tissue, floor = in_tissue(brightness, _FEWEST_BLOCKS), summed_floor(native)
+    if floor and floor[1] > 1.2 * _level(spectra, brightness, 0.1):  # texture, as noise is the same in every band
+        floor = None
     if floor and np.count_nonzero(above := brightness > 1.15 * floor[0]) >= _FEWEST_BLOCKS:
         tissue &= above
     bright, dim = ((spectra[part], brightness[part]) for part in (tissue, ~tissue))
     # Texture raises the reading in tissue, so that is the most that the noise can be.
     level, coarse = _level(*bright, share=0.25), _level(*bright, share=0.25, band=_INNER, judged_by=_RING)
-    least, has_air = float(np.sqrt(least_noise_power(coarse**2, level**2))), False
-    if floor:
-        level = min(level, floor[1] * 2**0.5)  # such air varies half as much as tissue
-    elif len(dim[0]) >= _FEWEST_BLOCKS:
-        dark, has_air = _level_in_the_dark(slices, dim, filtering, level)
-        level = dark if dark > 0.5 * least else least  # scanners may smooth the air
-    if level and not has_air:
-        level = min(level, _floor(*bright, filtering, least))
+    least = float(np.sqrt(least_noise_power(coarse**2, level**2)))
+    is_plain = not filtering.terms and native.size > 0.8 * slices.size
+    dark = _level(*dim, share=0.5) if len(dim[0]) >= _FEWEST_BLOCKS else np.inf
+    if floor:  # such air varies half as much as tissue
+        level = min(level, floor[1] * 2**0.5, _finest_level(*bright, filtering, least))
+    elif dark < 0.25 * least:  # the scanner has smoothed the air
+        level = least
+    else:
+        # Filtering leaves a magnitude's air with a spectrum of its own, of which only the floor is any use.
+        has_even_air = is_plain or np.iscomplexobj(slices)
+        level = min(level, _finest_level(*((spectra, brightness) if has_even_air else bright), filtering, least))
+        rayleigh = rayleigh_level(slices) / filtering.floor
+        if 0 < rayleigh < 1.08 * level:  # dim texture can pass for air, but reads higher
+            level = rayleigh
+        else:
+            level = min(level, dark * (1.01 if np.iscomplexobj(slices) else 1.04 if is_plain else 1.25))
     snr = float(brightness[tissue].mean()) / level if level else np.inf
     return Noise(level, filtering, snr, _neighbour_step(native))
 
 
-def _level_in_the_dark(
-    slices: Array, dim: tuple[Array, Array], filtering: Filtering, most: float
-) -> tuple[float, bool]:
-    """Return the noise of the dim blocks, and whether they are air."""
-    dark, rayleigh = _level(*dim, share=0.5), rayleigh_level(slices) / filtering.floor
-    # Dim texture can pass for air, but lacks its fine detail, of which interpolation spreads half too wide.
-    if 0 < rayleigh < dark * (1.2 if filtering == Filtering(slices.shape[1:]) else 2.1):
-        return (rayleigh if rayleigh < 1.12 * most else most), rayleigh < 1.2 * most
-    reads_low = 1.01 if np.iscomplexobj(slices) else 1.04
-    return min(most, dark * reads_low), _level(*dim, share=0.5, band=_INNER) < 1.1 * dark
-
-
-def _floor(spectra: Array, brightness: Array, filtering: Filtering, least: float) -> float:
-    """Texture fades towards the corners of k-space. Where the spectrum has levelled out there, noise is left."""
+def _finest_level(spectra: Array, brightness: Array, filtering: Filtering, least: float) -> float:
+    """Return the most that the noise can be, from the quietest blocks. Texture fades towards k-space's corners."""
     rim, corner = (_level(spectra, brightness, 0.12, band, judged_by=_INNER | _RING) for band in (_RIM, _CORNER))
     if filtering.terms:  # which may have emptied the corners
-        return max(rim, least)
-    return rim * max(1, rim / corner) ** 0.5 if rim < 1.2 * corner else np.inf
+        return _MARGIN * max(rim, least)
+    levelled_out = float(np.sqrt(rim * corner)) if rim < 1.25 * corner else np.inf
+    return _MARGIN * min(levelled_out, _level(spectra, brightness, 0.1))
 
 
 def _level(spectra: Array, brightness: Array, share: float, band: Mask = _RING, judged_by: Mask = _INNER) -> float:
