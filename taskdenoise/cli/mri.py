@@ -14,7 +14,7 @@ from taskdenoise.cli.options import PATH
 @click.option("--phase", type=PATH, help="The phase that goes with a magnitude, in radians or scanner integers.")
 @options.whiten
 @options.strength
-@click.option("--noise-level", type=float, help="The noise's standard deviation, instead of the estimate.")
+@click.option("--noise-level", type=float, help="A pixel's noise, as a standard deviation, instead of the estimate.")
 @options.residual
 @options.figure
 @click.option("--complex", "keep_phase", is_flag=True, help="Write complex values instead of the magnitude.")

@@ -112,7 +112,7 @@ def denoise_mri(
     """Denoise a magnitude or coil-combined complex [z, y, x] volume or [y, x] slice.
 
     The result is of the same kind and scale, as float32 or complex64. A magnitude loses its Rician bias.
-    `noise_level` replaces the estimated standard deviation of the real part.
+    `noise_level` replaces the estimated standard deviation of a pixel's real part.
     """
     settings = MriSettings(strength=strength, noise_level=noise_level)
     given = np.asarray(image)
