@@ -83,6 +83,15 @@ def test_an_image_with_little_noise_is_hardly_changed(rng):
     assert rms(td.denoise_mri(image) - image) < 1.6
 
 
+def test_a_spike_disturbs_nothing_beyond_its_own_edge(abdomen, rng):
+    image = simulate_scan(abdomen, 6, rng, coils=1).coils[0, 0]
+    spiked, plain = image.copy(), td.denoise_mri(image)
+    spiked[64, 64] = 1000 * np.abs(image).max()
+    result, around = td.denoise_mri(spiked), (radius(128) > 8) & (radius(128) < 30)
+    assert result[64, 64] == pytest.approx(spiked[64, 64], rel=1e-3)
+    assert rms((result - plain)[:, :128][around]) < 0.15 * rms(image - plain)
+
+
 def test_maps_span_the_coils_everywhere(abdomen, rng):
     scan = simulate_scan(abdomen, 20, rng)
     maps, clean = td.sensitivity_maps(scan.coils), scan.maps[:, None] * scan.truth

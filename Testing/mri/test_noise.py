@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import taskdenoise as td
 from taskdenoise.blur import blur
@@ -85,3 +87,10 @@ def test_whitened_coil_noise_is_uncorrelated_and_dead_or_copied_coils_are_droppe
     noise = np.concatenate([noise, 0 * noise[:1], noise[2:3]])
     white = whitening_matrix(sample_covariance(noise)) @ noise
     np.testing.assert_allclose(sample_covariance(white), np.eye(6), atol=1e-4)
+
+
+@given(st.sampled_from(STEPS), st.integers(8, 70), st.integers(8, 70), st.sampled_from([1, 10, 1e7]), st.booleans())
+def test_any_size_step_and_snr_gives_a_finite_result_near_the_input(step, height, width, snr, as_magnitude):
+    anatomy = 0.1 + (radius(70) < 25)[None, :height, :width]
+    image, _ = scan_after(step, anatomy, snr, np.random.default_rng(0), as_magnitude=as_magnitude)
+    assert rms(td.denoise_mri(image) - image) < 3 + 0.05 * snr

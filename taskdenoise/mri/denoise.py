@@ -43,12 +43,16 @@ class MriDenoiser:
         def apply(piece: Array) -> Array:
             return self.runner(_run, *network_inputs(piece))
 
+        # A spike would spread errors far round it, so the network sees it cut down.
+        sizes = np.abs(stacks)
+        highest = np.float32(min(3 * np.quantile(sizes[..., ::2, ::2], 0.995) + 20, 1e6))
+        seen = stacks * (highest / np.maximum(sizes, highest))
         # Turned, and shifted against its stride, the network makes other errors, which averaging reduces.
-        moved = np.pad(stacks, ((0, 0), (0, 0), (3, 0), (3, 0)), mode="symmetric").swapaxes(2, 3)
-        straight, turned = (tiled(apply, images, reach=_REACH, multiple=8) for images in (stacks, moved))
-        change = (straight + turned.swapaxes(1, 2)[:, 3:, 3:]) / 2 - stacks[:, 0]
+        moved = np.pad(seen, ((0, 0), (0, 0), (3, 0), (3, 0)), mode="symmetric").swapaxes(2, 3)
+        straight, turned = (tiled(apply, images, reach=_REACH, multiple=8) for images in (seen, moved))
+        change = (straight + turned.swapaxes(1, 2)[:, 3:, 3:]) / 2 - seen[:, 0]
         # CDLNet rebuilds the image, to about 1%. Beside edges far above the noise, that would be the larger error.
-        contrast = blur(np.abs(stacks[:, 0] - _smooth(stacks[:, 0])), 3.0)
+        contrast = blur(np.abs(seen[:, 0] - _smooth(seen[:, 0])), 3.0)
         change *= 1 / (1 + np.minimum(contrast / _HIGHEST_CONTRAST, 1e3) ** 4)
         return np.asarray(stacks[:, 0] + change / np.maximum(1, np.abs(change) / _LARGEST_CHANGE))
 

@@ -85,8 +85,9 @@ def _finest_level(spectra: Array, brightness: Array, filtering: Filtering, least
     rim, corner = (_level(spectra, brightness, 0.12, band, judged_by=_INNER | _RING) for band in (_RIM, _CORNER))
     if filtering.terms:  # which may have emptied the corners
         return _MARGIN * max(rim, least)
-    levelled_out = float(np.sqrt(rim * corner)) if rim < 1.25 * corner else np.inf
-    return _MARGIN * min(levelled_out, _level(spectra, brightness, 0.1))
+    # Still fading, it is texture alone, or noise under a filter that was not found.
+    finest = float(np.sqrt(rim * corner)) if rim < 1.25 * corner else max(1.15 * rim, least)
+    return _MARGIN * min(finest, _level(spectra, brightness, 0.1))
 
 
 def _level(spectra: Array, brightness: Array, share: float, band: Mask = _RING, judged_by: Mask = _INNER) -> float:
