@@ -11,7 +11,7 @@ from taskdenoise.arrays import Array, Floats, Progress
 from taskdenoise.ct.grain import at_half_size, is_oversampled
 from taskdenoise.ct.hounsfield import check_finite, check_volume
 from taskdenoise.ct.networks import apply_network, build_network, network_input
-from taskdenoise.ct.padding import AIR_HU, find_padding
+from taskdenoise.ct.padding import with_air_for_padding
 from taskdenoise.ct.settings import CtSettings
 from taskdenoise.parallel import for_each_slice
 from taskdenoise.planes import Planes, choose_planes
@@ -45,8 +45,7 @@ class CtDenoiser:
         wanted = planes.neighbours(index, len(slices)) if self.model == "fast" else [index]
         stack = slices[wanted].astype(np.float32, copy=False)
         check_finite(stack, name)
-        padding = np.stack([find_padding(image) for image in stack])
-        np.copyto(stack, AIR_HU, where=padding)
+        stack, padding = with_air_for_padding(stack)
         output = self.denoise_stacks(stack[None], sigma, oversampled=is_oversampled(stack[0], planes.pixel_mm))[0]
         np.copyto(output, np.nan, where=padding[0])
         return output

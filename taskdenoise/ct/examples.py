@@ -9,7 +9,7 @@ from scipy import fft, ndimage
 
 from taskdenoise.arrays import Array, Floats, Mask
 from taskdenoise.blur import blur
-from taskdenoise.ct.padding import AIR_HU, find_padding
+from taskdenoise.ct.padding import AIR_HU, with_air_for_padding
 from taskdenoise.ct.projection import filter_window
 from taskdenoise.ct.simulation import PAPER_DOSE, Dose, SliceScan
 from taskdenoise.ct.targets import clean_run
@@ -35,8 +35,7 @@ class Run:
 
 
 def prepare_run(hu: Array, pixel_mm: float, rng: Generator) -> Run:
-    padding = np.stack([find_padding(image) for image in hu])
-    hu = np.where(padding, AIR_HU, hu).astype(np.float32)
+    hu, padding = with_air_for_padding(hu)
     clean = np.where(padding, hu, clean_run(hu))
     middle = hu[len(hu) // 2]
     scan = SliceScan(middle, pixel_mm)

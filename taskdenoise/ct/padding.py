@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from taskdenoise.arrays import Array, Mask
+from taskdenoise.arrays import Array, Floats, Mask
 
 AIR_HU = -1000.0
 _BELOW_ANY_AIR_HU = -1200.0
@@ -21,6 +21,12 @@ def find_padding(hu: Array) -> Mask:
         if value < AIR_HU or _borders_on_scanned_air(hu, region):
             padding |= region
     return padding
+
+
+def with_air_for_padding(slices: Array) -> tuple[Floats, Mask]:
+    """Return [slice, y, x] as the networks take it, and where its padding was."""
+    padding = np.stack([find_padding(image) for image in slices])
+    return np.where(padding, np.float32(AIR_HU), slices.astype(np.float32, copy=False)), padding
 
 
 def _edge(image: Array) -> Array:

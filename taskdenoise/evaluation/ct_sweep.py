@@ -14,7 +14,7 @@ from taskdenoise.arrays import Array
 from taskdenoise.ct.denoise import CtDenoiser
 from taskdenoise.ct.grain import is_oversampled
 from taskdenoise.ct.hounsfield import check_finite
-from taskdenoise.ct.padding import AIR_HU, find_padding
+from taskdenoise.ct.padding import find_padding, with_air_for_padding
 from taskdenoise.ct.projection import Filter
 from taskdenoise.ct.settings import MAX_SIGMA
 from taskdenoise.ct.simulation import Dose, SliceScan
@@ -76,8 +76,7 @@ class CtExperiment(Experiment):
     def _without_padding(slices: Array, indices: list[int]) -> Array:
         images = slices[indices].astype(np.float32)
         check_finite(images, "The volume")
-        images[np.array([find_padding(image) for image in images])] = AIR_HU
-        return images
+        return with_air_for_padding(images)[0]
 
     def _near(self, slices: Array, indices: list[int]) -> Array:
         size = max(_NOISE_REGION, self._size + 2 * _MARGIN)

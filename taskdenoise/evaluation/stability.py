@@ -10,7 +10,7 @@ from taskdenoise.blur import blur
 from taskdenoise.ct.denoise import CtDenoiser
 from taskdenoise.ct.grain import is_oversampled
 from taskdenoise.ct.hounsfield import check_finite
-from taskdenoise.ct.padding import AIR_HU, find_padding
+from taskdenoise.ct.padding import AIR_HU, with_air_for_padding
 
 _SIGMAS = (0.0, 2.0, 4.0)
 _PERTURBATIONS = 8
@@ -36,8 +36,7 @@ class Stability:
 def stability(denoiser: CtDenoiser, stack: Array, pixel_mm: float) -> Stability:
     """Denoise [3, y, x] HU (a slice, then two neighbours) again and again, with more noise each time."""
     check_finite(stack, "The volume")
-    padding = np.array([find_padding(image) for image in stack])
-    stack = np.where(padding, AIR_HU, stack).astype(np.float32)
+    stack, padding = with_air_for_padding(stack)
     oversampled, rng = is_oversampled(stack[0], pixel_mm), np.random.default_rng(0)
     denoise = partial(denoiser.denoise_stacks, oversampled=oversampled)
     result = denoise(stack[None])[0]
