@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 import taskdenoise as td
 from taskdenoise.blur import blur
 from taskdenoise.mri.coils import noise_covariance, whitening_matrix
-from taskdenoise.mri.noise import estimate_noise, sample_covariance
+from taskdenoise.mri.covariance import sample_covariance
+from taskdenoise.mri.noise import estimate_noise
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.simulation import coil_noise, complex_noise, random_covariance, simulate_scan
 from Testing.phantoms import radius, rms
@@ -49,6 +50,27 @@ def test_a_textured_crop_with_no_air_is_never_made_worse(step, abdomen, rng):
     assert rms(td.denoise_mri(image) - truth) < rms(image - truth)
 
 
+def test_noise_that_fills_only_a_disc_of_k_space_is_removed_as_well_as_white_noise(body):
+    errors = []
+    for step in ("Plain", "A disc of k-space"):
+        image, truth = scan_after(step, body, 4, np.random.default_rng(0), as_magnitude=False)
+        errors.append(rms((np.abs(td.denoise_mri(image)) - truth)[0, radius(128) < 45]))
+    assert errors[1] < 1.02 * errors[0]
+
+
+@pytest.mark.parametrize("factor", [1e-6, 1e6 * np.exp(2j)])
+def test_scale_and_global_phase_pass_through_a_filtered_scan(factor, body, rng):
+    image, _ = scan_after("Fermi filter", body, 4, rng, as_magnitude=False)
+    expected = td.denoise_mri(image)
+    assert rms(td.denoise_mri(image * factor) / factor - expected) < 2e-3 * rms(expected)
+
+
+@pytest.mark.parametrize("kind", [np.asarray, np.abs])
+def test_a_mask_too_narrow_for_the_noise_reader_still_gives_a_level(kind, rng):
+    cord = kind(8 + complex_noise((4, 96, 64), rng)) * (np.abs(np.arange(64) - 32) < 7)
+    assert estimate_noise(cord).level == pytest.approx(1, abs=0.1)
+
+
 def test_dim_tissue_in_the_corners_is_not_taken_for_air(body, rng):
     image = np.abs(5 + 12 * body / body.max() + complex_noise(body.shape, rng))
     assert td.denoise_mri(image)[0, radius(128) > 56].mean() == pytest.approx(5, abs=0.15)
@@ -57,7 +79,7 @@ def test_dim_tissue_in_the_corners_is_not_taken_for_air(body, rng):
 def test_smooth_texture_is_not_taken_for_filtered_noise(abdomen, rng):
     texture = abdomen * np.exp(1.5 * blur(rng.standard_normal(abdomen.shape), 2.0))
     image, truth = scan_after("Plain", texture, 60, rng, as_magnitude=True)
-    assert not estimate_noise(image).filtering.terms
+    assert estimate_noise(image).level < 2
     assert rms(td.denoise_mri(image) - truth) < 1.05 * rms(image - truth)
 
 

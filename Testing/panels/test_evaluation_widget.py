@@ -84,6 +84,7 @@ def test_the_mri_panel_has_the_same_widget_and_a_misplaced_lesion_is_explained(u
     user.screenshot(PICTURES / "mri_sample.png")
     user.expand(panel.ui.evaluationSection)
     place(user, widget, 0.4, 0.1)
+    user.choose(ui.kindBox, "Calcification")  # the smallest, and so the quickest
     compute(user, ui)
     assert "outside the volume" in ui.verdictLabel.text
     user.drag(user.view("Input"), (0.4, 0.1), (0.35, 0.48))

@@ -89,6 +89,17 @@ def test_training_mri_goes_on_from_the_shipped_weights_within_its_constraints(ab
     assert np.linalg.norm(trained.arrays["fine.analysis.0"].reshape(64, -1), axis=1).max() <= 1.0001
 
 
+def test_training_the_noise_reader_learns_to_read_noise(abdomen, tmp_path, command):
+    for k in range(2):
+        write_image(tmp_path / f"patient{k}.nrrd", abdomen + k)
+    errors = []
+    for steps in (1, 60):
+        output = tmp_path / f"{steps}.safetensors"
+        command("train", "mri-noise", tmp_path, output, "--steps", steps, "--batch", 4, "--simulate", 4, "--reuse", 2)
+        errors.append(read_model("mri-noise", output).description["validation"]["spectrum_error"])
+    assert errors[1] < 0.8 * errors[0]
+
+
 def test_adapting_saves_a_model_only_if_it_is_better(abdomen, tmp_path, monkeypatch, rng):
     scans = [(simulate_scan(np.repeat(abdomen[:, :64, :64], 4, 0), 10, rng, coils=4).coils, None)]
     monkeypatch.setattr(adaptation, "_RATE", 2.0)

@@ -137,3 +137,20 @@ def train_mri(data: Path, loss: str, simulate: int | None, lungs: Path | None, *
             scans = prepare_folder(data, lambda: bar.advance(line))
     split = split_by_patient(scans, run.seed, lambda scan: scan.digest)
     run.train(MriTask(split, loss=loss, **run.task_options), run.rate)
+
+
+@train.command("mri-noise")
+@_run_options
+@click.option("--simulate", type=_COUNT, default=24, help="Objects to make from each magnitude image in DATA.")
+@click.option("--lungs", type=PATH, help="A folder of CT, whose chest scans lend their vessels.")
+def train_mri_noise(data: Path, simulate: int, lungs: Path | None, **settings: Any) -> None:
+    """Make the shipped reader of MR noise again, from the high-SNR magnitude images below DATA."""
+    run = _Run("mri-noise", **settings)
+    from taskdenoise.training.mri_noise import NoiseTask, prepare_objects
+    from taskdenoise.training.patients import split_by_patient
+
+    with progress_bar("Preparing scans") as (bar, line):
+        folders = [data, *filter(None, [lungs])]
+        objects = prepare_objects(folders, simulate, run.seed, lambda: bar.advance(line), run.workers)
+    split = split_by_patient(objects, run.seed, lambda one: one.image[0, 0].tobytes())
+    run.train(NoiseTask(split, **run.task_options), run.rate / 4)

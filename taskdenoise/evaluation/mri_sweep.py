@@ -13,8 +13,8 @@ from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_IN_NOISE, Site, regi
 from taskdenoise.evaluation.measures import Measures
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.sweep import Experiment, Key, centre_of, with_and_without
-from taskdenoise.mri.bandwidth import without_phase_ramp
 from taskdenoise.mri.denoise import MriDenoiser
+from taskdenoise.mri.phase_ramp import without_phase_ramp
 from taskdenoise.mri.rician import stabilise
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.settings import MriSettings

@@ -37,7 +37,7 @@ def read_coil_sets(path: Path | None, hints: ArrayHints) -> list[CoilSet]:
 
 
 def _coil_set(volume: Volume) -> CoilSet:
-    from taskdenoise.mri.noise import sample_covariance
+    from taskdenoise.mri.covariance import sample_covariance
     from taskdenoise.mri.scan import MriScan
 
     scan = MriScan(volume.voxels, volume.name, noise_scan=volume.noise_scan)

@@ -6,7 +6,7 @@ from scipy import fft
 from taskdenoise.arrays import Array
 from taskdenoise.errors import InputError
 from taskdenoise.limits import check_size
-from taskdenoise.mri.noise import sampled_slices
+from taskdenoise.mri.patches import sampled_slices
 
 MOST_COILS = 128
 

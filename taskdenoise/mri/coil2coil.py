@@ -8,9 +8,10 @@ from numpy.random import Generator
 
 from taskdenoise.arrays import Array
 from taskdenoise.errors import InputError
-from taskdenoise.mri.bandwidth import without_phase_ramp
 from taskdenoise.mri.coils import CoilCombiner, noise_covariance
-from taskdenoise.mri.noise import estimate_noise, sampled_slices
+from taskdenoise.mri.noise import estimate_noise
+from taskdenoise.mri.patches import sampled_slices
+from taskdenoise.mri.phase_ramp import without_phase_ramp
 from taskdenoise.mri.simulation import complex_noise
 from taskdenoise.planes import nearest_slices
 from taskdenoise.resampling import resize

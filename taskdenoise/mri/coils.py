@@ -8,8 +8,9 @@ from torch import Tensor
 
 from taskdenoise.arrays import Array
 from taskdenoise.errors import InputError
+from taskdenoise.mri.covariance import coil_covariance, sample_covariance
 from taskdenoise.mri.espirit import espirit_maps
-from taskdenoise.mri.noise import coil_covariance, sample_covariance, sampled_slices
+from taskdenoise.mri.patches import sampled_slices
 from taskdenoise.tensors import to_array, to_tensor
 
 _WEAKEST_NOISE_POWER = 1e-5  # of the strongest

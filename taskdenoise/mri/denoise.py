@@ -9,10 +9,12 @@ from torch import Tensor
 
 from taskdenoise.arrays import Array, Progress
 from taskdenoise.blur import blur
-from taskdenoise.mri.bandwidth import without_phase_ramp
 from taskdenoise.mri.checks import check_coils, check_finite, check_image
 from taskdenoise.mri.coils import CoilCombiner
+from taskdenoise.mri.filtering import Filtering
 from taskdenoise.mri.network import SnacNetwork, network_inputs
+from taskdenoise.mri.noise import without_spikes
+from taskdenoise.mri.phase_ramp import without_phase_ramp
 from taskdenoise.mri.rician import stabilise
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.settings import MODEL, MriSettings
@@ -34,27 +36,26 @@ class MriDenoiser:
     def __init__(self, weights: Path | str | None = None, device: str = "auto") -> None:
         self.runner = Runner(SnacNetwork, read_model(MODEL, weights), device)
 
-    def denoise_stacks(self, stacks: Array) -> Array:
+    def denoise_stacks(self, stacks: Array, missing_noise: Array | float = 0.0) -> Array:
         """Take [n, 1 or 3, y, x] in units of white noise (a slice, then any neighbours) and return [n, y, x].
 
         Complex values give complex ones. Real values must be stabilised, neighbours and all.
+        The network takes noise with gaps in its spectrum for signal, so it is shown `missing_noise` as well.
         """
 
         def apply(piece: Array) -> Array:
             return self.runner(_run, *network_inputs(piece))
 
-        # A spike would spread errors far round it, so the network sees it cut down.
-        sizes = np.abs(stacks)
-        highest = np.float32(min(3 * np.quantile(sizes[..., ::2, ::2], 0.995) + 20, 1e6))
-        seen = stacks * (highest / np.maximum(sizes, highest))
         # Turned, and shifted against its stride, the network makes other errors, which averaging reduces.
-        moved = np.pad(seen, ((0, 0), (0, 0), (3, 0), (3, 0)), mode="symmetric").swapaxes(2, 3)
-        straight, turned = (tiled(apply, images, reach=_REACH, multiple=8) for images in (seen, moved))
-        change = (straight + turned.swapaxes(1, 2)[:, 3:, 3:]) / 2 - seen[:, 0]
+        # The missing noise has opposite signs in the two views, so what is left of it cancels.
+        moved = np.pad(stacks - missing_noise, ((0, 0), (0, 0), (3, 0), (3, 0)), mode="symmetric").swapaxes(2, 3)
+        straight, turned = (tiled(apply, view, reach=_REACH, multiple=8) for view in (stacks + missing_noise, moved))
+        given = stacks[:, 0]
+        change = (straight + turned.swapaxes(1, 2)[:, 3:, 3:]) / 2 - given
         # CDLNet rebuilds the image, to about 1%. Beside edges far above the noise, that would be the larger error.
-        contrast = blur(np.abs(seen[:, 0] - _smooth(seen[:, 0])), 3.0)
+        contrast = blur(np.abs(given - _smooth(given)), 3.0)
         change *= 1 / (1 + np.minimum(contrast / _HIGHEST_CONTRAST, 1e3) ** 4)
-        return np.asarray(stacks[:, 0] + change / np.maximum(1, np.abs(change) / _LARGEST_CHANGE))
+        return np.asarray(given + change / np.maximum(1, np.abs(change) / _LARGEST_CHANGE))
 
     def network_output(self, scan: MriScan, index: int, settings: MriSettings) -> Array:
         """Return one slice at full strength, in the kind and scale of `scan.shown`."""
@@ -63,19 +64,27 @@ class MriDenoiser:
             return scan.shown(index)
         wanted = nearest_slices(index, scan.shape[0], scan.noise.neighbour_step)
         others = [scan[k].image for k in wanted[1:] if k != index]
-        stack = np.stack([own.image, *others]) / np.float32(unit)
-        filtering = scan.noise.filtering
+        given = np.stack([own.image, *others]) / np.float32(unit)
+        stack, filtering = without_spikes(given, margin=20, most=1e6), scan.noise.filtering
+        spikes = given[0] - stack[0]
         if not scan.is_complex:
-            stack = stabilise(stack, filtering.floor)
-        acquired, ramp = filtering.undo(stack).copy(), np.ones(1, np.float32)
-        if scan.is_complex:
-            acquired[0], ramp = without_phase_ramp(acquired[0])
-        result = resize(filtering.apply(self.denoise_stacks(acquired[None])[0] * ramp), scan.shape[1:])
+            stack = stabilise(stack, scan.noise.floor)
+        acquired = filtering.undo(stack)
+        result = self._complex(acquired, filtering) if scan.is_complex else self.denoise_stacks(acquired[None])[0]
+        result = resize(filtering.apply(result), scan.shape[1:])
         if filtering.acquired != scan.shape[1:]:
             result += _edges_only(stack[0] - resize(resize(stack[0], filtering.acquired), scan.shape[1:]), result)
         if not scan.is_complex:
             result = np.maximum(result, 0)
-        return np.asarray(np.where(own.image == 0, 0, result) * (own.shading * np.float32(unit)))
+        return np.asarray(np.where(own.image == 0, 0, result + spikes) * (own.shading * np.float32(unit)))
+
+    def _complex(self, stack: Array, filtering: Filtering) -> Array:
+        centred, ramp = without_phase_ramp(stack[0])
+        missing: Array | float = 0.0
+        if filtering.power is not None:  # turned with the image, so that its global phase cannot matter
+            missing = filtering.missing_noise(len(stack)) * np.complex64(np.exp(1j * np.angle(centred.sum())))
+            missing[0] *= ramp.conj()
+        return np.asarray(self.denoise_stacks(np.array([[centred, *stack[1:]]]), missing)[0] * ramp)
 
     def denoise(self, scan: MriScan, settings: MriSettings, progress: Progress | None = None) -> Array:
         result = np.empty(scan.shape, np.complex64 if scan.is_complex else np.float32)

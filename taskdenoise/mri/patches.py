@@ -8,18 +8,29 @@ from taskdenoise.arrays import Array, Mask
 BLOCK = 8
 BLOCK_RADIUS = np.hypot(*np.mgrid[:BLOCK, :BLOCK]) / BLOCK
 """The frequency of each coefficient of a block's DCT; 1 is the edge of k-space."""
+RING = (BLOCK_RADIUS > 0.42) & (BLOCK_RADIUS < 0.82)
+"""Fine detail that every acquisition fills, unlike the corners of k-space."""
+_INNER = (BLOCK_RADIUS > 0) & (BLOCK_RADIUS <= 0.42)
+_FEWEST_BLOCKS = 40
+_SAMPLED_SLICES = 12
 _TEXTURE_IN_FINE = 0.45  # at most, of that in the coarse band
 
 
 def patches_with_data(slices: Array, size: int, most: int) -> Array:
     """Return [n, ..., size, size] patches of [slice, ..., y, x] that lie clear of masked or constant parts."""
+    return patches_and_area(slices, size, most)[0]
+
+
+def patches_and_area(slices: Array, size: int, most: int) -> tuple[Array, int]:
+    """Also return about how many pixels the patches cover."""
     if min(slices.shape[-2:]) < size:
-        return np.empty((0, *slices.shape[1:-2], size, size), slices.dtype)
+        return np.empty((0, *slices.shape[1:-2], size, size), slices.dtype), 0
     stride = int(np.clip(np.sqrt(len(slices) * np.prod(slices.shape[-2:]) / most), size // 4, size))
     stride |= 1  # out of step with interpolation, whose noise differs from pixel to pixel
     windows = sliding_window_view(slices, (size, size), axis=(-2, -1))[..., ::stride, ::stride, :, :]
     patches = np.moveaxis(windows, (-4, -3), (1, 2)).reshape(-1, *slices.shape[1:-2], size, size)
-    return np.asarray(patches[holds_data(patches)])
+    patches = patches[holds_data(patches)]
+    return patches, len(patches) * stride**2
 
 
 def holds_data(patches: Array) -> Mask:
@@ -35,6 +46,19 @@ def least_noise_power(coarse: Array | float, fine: Array | float) -> Array:
     return np.asarray(np.clip((fine - _TEXTURE_IN_FINE * coarse) / (1 - _TEXTURE_IN_FINE), 0, fine))
 
 
-def in_tissue(brightness: Array, fewest: int) -> Mask:
+def in_tissue(brightness: Array) -> Mask:
     """Take each patch's mean magnitude. What is left is air and dark tissue."""
-    return np.asarray(brightness >= min(0.35 * np.quantile(brightness, 0.98), np.sort(brightness)[-fewest:][0]))
+    return np.asarray(brightness >= min(0.35 * np.quantile(brightness, 0.98), np.sort(brightness)[-_FEWEST_BLOCKS:][0]))
+
+
+def sampled_slices(count: int) -> list[int]:
+    """Return the slices that estimates are taken from: up to three runs of four, spread through the volume."""
+    if count <= _SAMPLED_SLICES:
+        return list(range(count))
+    return [count * part // 6 - 2 + k for part in (1, 3, 5) for k in range(4)]
+
+
+def flattest(spectra: Array) -> Array:
+    """Return the flattest quarter of [n, ..., 8, 8] block spectra. `RING` is not judged, so it stays unbiased."""
+    roughness = (np.abs(spectra[..., _INNER]) ** 2).reshape(len(spectra), -1).sum(1)
+    return np.asarray(spectra[np.argsort(roughness)[: max(_FEWEST_BLOCKS, len(spectra) // 4)]])

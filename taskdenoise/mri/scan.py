@@ -9,8 +9,9 @@ import numpy as np
 from taskdenoise.arrays import Array
 from taskdenoise.mri.checks import check_finite
 from taskdenoise.mri.coils import CoilCombiner, Combined, noise_covariance, whitening_matrix
-from taskdenoise.mri.noise import estimate_noise, sampled_slices
+from taskdenoise.mri.noise import estimate_noise
 from taskdenoise.mri.noise_map import is_uniform, noise_map
+from taskdenoise.mri.patches import sampled_slices
 from taskdenoise.parallel import for_each_slice
 
 
@@ -57,7 +58,9 @@ class MriScan:
         if self._is_uniform:
             return given
         # Undoing a filter a little too far makes texture look like noise.
-        local = noise_map(self._unfiltered(given.image), self.shape[1:], 1.5 if self.noise.filtering.terms else 2.5)
+        local = noise_map(
+            self._unfiltered(given.image), self.shape[1:], 2.5 if self.noise.filtering.power is None else 1.5
+        )
         return Combined(given.image / local, given.shading * local)
 
     def _as_given(self, index: int) -> Combined:

@@ -60,7 +60,7 @@ def anatomies(folder: Path, count: int, rng: Generator) -> Iterator[tuple[str, A
 
 def varied_scan(anatomy: Array, rng: Generator, *, full_k_space: bool = False) -> SimulatedScan:
     return simulate_scan(
-        _varied(anatomy, rng),
+        varied_anatomy(anatomy, rng),
         float(np.exp(rng.uniform(np.log(25), np.log(90)))),
         rng,
         coils=int(rng.integers(4, 9)),
@@ -84,7 +84,7 @@ def _simulate_and_prepare(anatomy: Array, rng: Generator) -> PreparedScan:
     return prepare_scan(scan.coils, coil_noise(scan.covariance, (4096,), rng), "A simulated scan")
 
 
-def _varied(anatomy: Array, rng: Generator) -> Array:
+def varied_anatomy(anatomy: Array, rng: Generator) -> Array:
     """Change its contrast and shading, then cut its k-space as a scanner does, which rings and thins its own noise."""
     smallest = min(1, max(0.33, 96 / min(anatomy.shape[1:])))
     scale = min(rng.uniform(smallest, 1.05), 1, _LARGEST_MATRIX / max(anatomy.shape[1:]) * rng.uniform(0.8, 1.4))
