@@ -92,6 +92,13 @@ def test_a_spike_disturbs_nothing_beyond_its_own_edge(abdomen, rng):
     assert rms((result - plain)[:, :128][around]) < 0.15 * rms(image - plain)
 
 
+def test_a_bright_neighbouring_slice_does_not_show_through(rng):
+    truth = np.full((3, 96, 96), 30.0)
+    truth[0] += 1000 * (radius(96) < 30) * (np.arange(96) % 12 < 5)
+    result = td.denoise_mri(np.abs(truth + complex_noise(truth.shape, rng)))
+    assert rms((result - truth)[1, radius(96) < 25]) < 1
+
+
 def test_maps_span_the_coils_everywhere(abdomen, rng):
     scan = simulate_scan(abdomen, 20, rng)
     maps, clean = td.sensitivity_maps(scan.coils), scan.maps[:, None] * scan.truth

@@ -5,11 +5,13 @@ from hypothesis import strategies as st
 
 import taskdenoise as td
 from taskdenoise.blur import blur
+from taskdenoise.io import samples
 from taskdenoise.mri.coils import noise_covariance, whitening_matrix
 from taskdenoise.mri.covariance import sample_covariance
 from taskdenoise.mri.noise import estimate_noise
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.simulation import coil_noise, complex_noise, random_covariance, simulate_scan
+from taskdenoise.resampling import resize
 from Testing.phantoms import radius, rms
 from Testing.scanner_steps import BEFORE_MAGNITUDE, NOISIER_IN_THE_MIDDLE, STEPS, scan_after
 
@@ -48,6 +50,13 @@ def test_filtered_or_uneven_noise_is_removed(step, as_magnitude, body, rng):
 def test_a_textured_crop_with_no_air_is_never_made_worse(step, abdomen, rng):
     image, truth = scan_after(step, abdomen, 8, rng, as_magnitude=True)
     assert rms(td.denoise_mri(image) - truth) < rms(image - truth)
+
+
+@pytest.mark.parametrize("step", ["Zero-filled twice", "Cosine filter", "Linear, 1.5 times"])
+def test_a_sharp_scan_of_high_snr_keeps_its_detail(step, rng):
+    image, truth = scan_after(step, np.abs(resize(samples.abdomen().voxels, (150, 242))), 60, rng, as_magnitude=True)
+    tissue = truth > 15
+    assert rms((td.denoise_mri(image) - truth)[tissue]) < rms((image - truth)[tissue])
 
 
 def test_noise_that_fills_only_a_disc_of_k_space_is_removed_as_well_as_white_noise(body):

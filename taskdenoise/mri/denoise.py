@@ -107,9 +107,9 @@ def _smooth(images: Array) -> Array:
 
 
 def _edges_only(beyond_band: Array, signal: Array) -> Array:
-    """Outside the acquired band lie the edges of masks and of the magnitude itself, and in the dark some noise."""
+    """Outside the acquired band lie sharp edges, and a little noise: in the dark, that of the magnitude itself."""
     energy = blur(np.abs(beyond_band) ** 2, 2.0).clip(min=1e-12)
-    noise = np.minimum(3 * np.quantile(energy[::3, ::3], 0.75), 0.2 + 2 / (4 + np.abs(signal) ** 2))
+    noise = np.minimum(3 * np.quantile(energy[::3, ::3], 0.75), 0.03 + 2 / (4 + np.abs(signal) ** 2))
     return np.asarray(beyond_band * np.maximum(0, 1 - noise / energy))
 
 

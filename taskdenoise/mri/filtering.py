@@ -13,6 +13,7 @@ from taskdenoise.mri.simulation import complex_noise
 from taskdenoise.resampling import resize
 
 _EDGE_POWER = 0.15  # what linear interpolation leaves at the edge of the matrix that it started from
+_CLIFF_POWER = 0.8
 _LEAST_GAIN = 0.2
 
 
@@ -68,8 +69,18 @@ def _between_bands(bands: int, length: int) -> Array:
 
 def band_edge(spectrum: Array) -> Array:
     """Return the shares of the matrix, along y and x, in which a spectrum of noise has not yet faded."""
-    profiles = np.array([spectrum[:, :2].mean(1), spectrum[:2].mean(0)]) @ _between_bands(len(spectrum), 200).T
-    return np.asarray(np.mean(profiles >= _EDGE_POWER * spectrum[:2, :2].mean(), 1))
+    profiles = np.array([spectrum[:, :2].mean(1), spectrum[:2].mean(0)]) / spectrum[:2, :2].mean()
+    return np.array([_edge(profile) for profile in profiles])
+
+
+def _edge(power: Array) -> float:
+    before = np.count_nonzero(power >= _EDGE_POWER) - 3
+    # Zero-filling leaves a cliff, whose bands' power tells how full they are. In a narrow band, any edge looks steep.
+    if before >= 0.65 * len(power) and power[before] > _CLIFF_POWER:
+        return float(before + np.minimum(power[before : before + 4] / power[before] / _CLIFF_POWER, 1).sum()) / len(
+            power
+        )
+    return float(np.mean(_between_bands(len(power), 200) @ power >= _EDGE_POWER))
 
 
 def resize_masked(images: Array, shape: tuple[int, int]) -> Array:

@@ -16,6 +16,7 @@ from taskdenoise.mri.rician import stabilise
 
 _MEAN_CELL = 4
 _NEIGHBOUR_FILTERS = 12
+_MOST_UNLIKE = 40.0  # a neighbour that differs by far more than in training would show through
 
 
 def local_mean(images: Tensor) -> Tensor:
@@ -97,6 +98,9 @@ def _magnitude(parts: Tensor) -> Tensor:
 def network_inputs(stacks: Array) -> list[Array]:
     """Split [n, 1 or 3, y, x] (a slice, then any neighbours) into the network's image and any neighbours."""
     image, others = stacks[:, :1], stacks[:, 1:]
+    size = image
     if np.iscomplexobj(stacks):
-        image, others = np.concatenate([image.real, image.imag], 1), stabilise(np.abs(others))
+        size, others = np.abs(image), stabilise(np.abs(others))
+        image = np.concatenate([image.real, image.imag], 1)
+    others = np.clip(others, size - _MOST_UNLIKE, size + _MOST_UNLIKE)
     return [image, others] if others.size else [image]

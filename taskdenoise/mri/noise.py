@@ -17,8 +17,8 @@ from taskdenoise.runner import Runner
 from taskdenoise.weight_files import read_model
 
 _MOST_PATCHES, _MOST_BLOCKS = 1500, 3000
-_MOST_CUTS = 2
-_WIDEST_CUT = 0.93
+_MOST_CUTS = 3
+_WIDEST_CUT = 0.975
 _LEAST_AREA = 3000
 _FLAT = 0.06  # the spread of log power below which a spectrum counts as white
 

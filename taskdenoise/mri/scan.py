@@ -14,6 +14,8 @@ from taskdenoise.mri.noise_map import is_uniform, noise_map
 from taskdenoise.mri.patches import sampled_slices
 from taskdenoise.parallel import for_each_slice
 
+_CLEAREST_SNR = 12.0
+
 
 class MriScan:
     """Takes [z, y, x] magnitude or complex values, or [coil, z, y, x]. Safe to read from several threads.
@@ -57,10 +59,9 @@ class MriScan:
         given = self._as_given(index)
         if self._is_uniform:
             return given
-        # Undoing a filter a little too far makes texture look like noise.
-        local = noise_map(
-            self._unfiltered(given.image), self.shape[1:], 2.5 if self.noise.filtering.power is None else 1.5
-        )
+        # Texture looks like noise where a filter is undone a little too far, and more so as the SNR rises.
+        most = (2.5 if self.noise.filtering.power is None else 1.5) ** min(1, _CLEAREST_SNR / self.noise.snr)
+        local = noise_map(self._unfiltered(given.image), self.shape[1:], most)
         return Combined(given.image / local, given.shading * local)
 
     def _as_given(self, index: int) -> Combined:
