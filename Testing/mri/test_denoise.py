@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import taskdenoise as td
+from taskdenoise.blur import blur
 from taskdenoise.mri.cdlnet import CdlNet, cosine_filters
 from taskdenoise.mri.coil2coil import draw_pair, draw_window, prepare_scan
 from taskdenoise.mri.simulation import coil_noise, complex_noise, random_covariance, simulate_scan
@@ -78,9 +79,13 @@ def test_any_size_gives_a_finite_result_of_the_same_kind(shape):
         assert result.shape == shape and result.dtype == dtype and np.isfinite(result).all()
 
 
-def test_an_image_with_little_noise_is_hardly_changed(rng):
-    image = 1000 * (radius(96) < 30) * (1 + np.arange(96) / 96) + complex_noise((96, 96), rng)
-    assert rms(td.denoise_mri(image) - image) < 1.6
+@pytest.mark.parametrize("snr", [100, 1000, 10000])
+@pytest.mark.parametrize("kind", [np.abs, np.asarray])
+def test_a_bright_edge_leaves_no_ring_in_a_scan_with_little_noise(snr, kind, rng):
+    truth = snr * (radius(128) < 48) * (1 + np.arange(128) / 128)
+    result = td.denoise_mri(kind(truth + complex_noise(truth.shape, rng)))
+    error, inside = np.abs(result) - truth, radius(128) < 38
+    assert rms(error[inside]) < 1 and rms(blur(error, 3.0)[inside]) < 0.15
 
 
 def test_a_spike_disturbs_nothing_beyond_its_own_edge(abdomen, rng):

@@ -54,8 +54,8 @@ def test_a_textured_crop_with_no_air_is_never_made_worse(step, abdomen, rng):
 
 @pytest.mark.parametrize("step", ["Zero-filled twice", "Cosine filter", "Linear, 1.5 times"])
 def test_a_sharp_scan_of_high_snr_keeps_its_detail(step, rng):
-    image, truth = scan_after(step, np.abs(resize(samples.abdomen().voxels, (150, 242))), 60, rng, as_magnitude=True)
-    tissue = truth > 15
+    image, truth = scan_after(step, np.abs(resize(samples.abdomen().voxels, (150, 242))), 45, rng, as_magnitude=True)
+    tissue = truth > 11  # at a higher SNR, the sample's own noise would outweigh the noise added
     assert rms((td.denoise_mri(image) - truth)[tissue]) < rms((image - truth)[tissue])
 
 

@@ -11,6 +11,7 @@ from taskdenoise.arrays import Array, Progress
 from taskdenoise.blur import blur
 from taskdenoise.mri.checks import check_coils, check_finite, check_image
 from taskdenoise.mri.coils import CoilCombiner
+from taskdenoise.mri.dynamic_range import within_range
 from taskdenoise.mri.filtering import Filtering
 from taskdenoise.mri.network import SnacNetwork, network_inputs
 from taskdenoise.mri.noise import without_spikes
@@ -26,8 +27,6 @@ from taskdenoise.tiles import tiled
 from taskdenoise.weight_files import read_model
 
 _REACH = 128
-_HIGHEST_CONTRAST = 18.0
-_LARGEST_CHANGE = 4.5  # in standard deviations; noise is hardly ever more, so signal can lose no more
 
 
 class MriDenoiser:
@@ -46,16 +45,14 @@ class MriDenoiser:
         def apply(piece: Array) -> Array:
             return self.runner(_run, *network_inputs(piece))
 
-        # Turned, and shifted against its stride, the network makes other errors, which averaging reduces.
-        # The missing noise has opposite signs in the two views, so what is left of it cancels.
-        moved = np.pad(stacks - missing_noise, ((0, 0), (0, 0), (3, 0), (3, 0)), mode="symmetric").swapaxes(2, 3)
-        straight, turned = (tiled(apply, view, reach=_REACH, multiple=8) for view in (stacks + missing_noise, moved))
-        given = stacks[:, 0]
-        change = (straight + turned.swapaxes(1, 2)[:, 3:, 3:]) / 2 - given
-        # CDLNet rebuilds the image, to about 1%. Beside edges far above the noise, that would be the larger error.
-        contrast = blur(np.abs(given - _smooth(given)), 3.0)
-        change *= 1 / (1 + np.minimum(contrast / _HIGHEST_CONTRAST, 1e3) ** 4)
-        return np.asarray(given + change / np.maximum(1, np.abs(change) / _LARGEST_CHANGE))
+        def in_two_views(shown: Array) -> Array:
+            # Turned, and shifted against its stride, the network makes other errors, which averaging reduces.
+            # The missing noise has opposite signs in the two views, so what is left of it cancels.
+            moved = np.pad(shown - missing_noise, ((0, 0), (0, 0), (3, 0), (3, 0)), mode="symmetric").swapaxes(2, 3)
+            straight, turned = (tiled(apply, view, reach=_REACH, multiple=8) for view in (shown + missing_noise, moved))
+            return np.asarray(straight + turned.swapaxes(1, 2)[:, 3:, 3:]) / 2
+
+        return within_range(in_two_views, stacks)
 
     def network_output(self, scan: MriScan, index: int, settings: MriSettings) -> Array:
         """Return one slice at full strength, in the kind and scale of `scan.shown`."""
@@ -100,10 +97,6 @@ def _run(network: SnacNetwork, image: Tensor, neighbours: Tensor | None = None) 
     if image.shape[1] == 1:
         return network.denoise_magnitude(image, neighbours)[:, 0]
     return torch.complex(*network(image, neighbours, torch.ones_like(image[:, :1]))[0].unbind(1))
-
-
-def _smooth(images: Array) -> Array:
-    return blur(images.real, 5.0) + 1j * blur(images.imag, 5.0) if np.iscomplexobj(images) else blur(images, 5.0)
 
 
 def _edges_only(beyond_band: Array, signal: Array) -> Array:

@@ -14,7 +14,7 @@ from taskdenoise.arrays import Array
 
 MODEL = "mri-noise"
 PATCH = 16
-_FAINTEST = 1e-5
+_FAINTEST, _STRONGEST = 1e-5, 100.0  # training holds little that is stronger
 _POOLED_POWER = 0.25  # a low power of each spectrum is averaged, so that a few edges count for little
 _MOST_AREA = 400 * PATCH**2
 _COSINES = fft.dct(np.eye(PATCH, dtype=np.float32), axis=0, norm="ortho")
@@ -27,17 +27,19 @@ def describe(patches: Array, area: float) -> tuple[dict[str, Array], float]:
     power = np.abs(_COSINES @ patches @ _COSINES.T) ** 2 / (1 + is_complex)
     power[:, 0, 0] = power[:, 1, 1]
     unit = float(np.sqrt(np.quantile(power[:, 1:5, 1:5].mean((1, 2)), 0.2))) + 1e-7 * float(sizes.mean())
-    power = power / np.float32(unit**2) + np.float32(_FAINTEST)
+    power = np.minimum(power / np.float32(unit**2), _STRONGEST**2) + np.float32(_FAINTEST)
     rows = power[:, ::2] + power[:, 1::2]
     bands = (rows[..., ::2] + rows[..., 1::2]).reshape(len(patches), -1) / 4
     # Noise is spread evenly over a patch, while edges are not.
     steps = np.abs(np.diff(np.diff(patches, axis=1), axis=2)).reshape(len(patches), -1) / np.float32(unit) + 1e-3
     sizes = sizes.reshape(len(patches), -1) / np.float32(unit)
-    measures = [sizes.mean(1), sizes.std(1), sizes.min(1), sizes.max(1), steps.mean(1), steps.max(1)]
+    measures = np.stack([sizes.mean(1), sizes.std(1), sizes.min(1), sizes.max(1), steps.mean(1), steps.max(1)], 1)
     step = 0.0 if is_complex else _rounding(patches)
     scan = [is_complex, np.log(min(area, _MOST_AREA) / 1e4), np.log1p(300 * step / unit)]
     facts = np.broadcast_to(scan, (len(patches), len(scan)))
-    features = np.concatenate([np.log(bands) / 2, np.log(np.stack(measures, 1) + 0.01), facts], 1, dtype=np.float32)
+    features = np.concatenate(
+        [np.log(bands) / 2, np.log(measures.clip(max=_STRONGEST) + 0.01), facts], 1, dtype=np.float32
+    )
     return {"features": features, "spectra": power.reshape(len(patches), -1) ** _POOLED_POWER}, unit
 
 
