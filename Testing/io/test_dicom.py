@@ -50,6 +50,8 @@ def test_a_multi_frame_file_is_read_and_exported(tmp_path, command):
         frame, place, scale = Dataset(), Dataset(), Dataset()
         place.ImagePositionPatient, scale.RescaleSlope, scale.RescaleIntercept = [0, 0, -2 * k], 1, -1024 + k
         frame.PlanePositionSequence, frame.PixelValueTransformationSequence = [place], [scale]
+        frame.MREchoSequence = [Dataset()]
+        frame.MREchoSequence[0].EffectiveEchoTime = 2.46
         dataset.PerFrameFunctionalGroupsSequence.append(frame)
     del dataset.RescaleSlope, dataset.RescaleIntercept, dataset.ImagePositionPatient
     dataset.save_as(tmp_path / "all.dcm")
@@ -57,6 +59,7 @@ def test_a_multi_frame_file_is_read_and_exported(tmp_path, command):
     for volume in map(read_volume, (tmp_path / "all.dcm", tmp_path / "out")):
         np.testing.assert_array_equal(volume.voxels, stored - np.array([1022, 1023, 1024])[:, None, None])
         assert volume.origin.tolist() == [0, 0, -4]
+    assert pydicom.dcmread(volume.sources[0].path).EchoTime == 2.46
 
 
 def test_localizers_are_left_out_and_series_are_listed(tmp_path, command):
@@ -79,6 +82,25 @@ def test_repeated_positions_are_never_stacked(change, tmp_path):
     with pytest.raises(td.InputError, match="2 series or acquisitions"):
         read_volume(tmp_path)
     assert np.all(read_volume(tmp_path, 2).voxels - read_volume(tmp_path, 1).voxels == 3)
+
+
+def test_the_list_tells_echoes_and_phase_from_magnitude(tmp_path):
+    def label(dataset, k):
+        dataset.ImageType, dataset.EchoTime = ["ORIGINAL", "PRIMARY", "MMP"[k // 2]], (5, 7.5, 7.5)[k // 2]
+        dataset.InstanceNumber = k + 1
+
+    write_series(tmp_path, [0, 2] * 3, change=label)
+    with pytest.raises(td.InputError) as refusal:
+        read_volume(tmp_path)
+    wanted = ("magnitude, TE 5 ms", "magnitude, TE 7.5 ms", "phase, TE 7.5 ms")
+    for k, line in enumerate(str(refusal.value).splitlines()[1:]):
+        assert wanted[k] in line and line.endswith(f"from image {2 * k + 1}")
+
+
+def test_a_mosaic_is_not_taken_for_one_slice(tmp_path):
+    write_series(tmp_path, [0], change=lambda d, _: setattr(d, "ImageType", ["ORIGINAL", "PRIMARY", "M", "MOSAIC"]))
+    with pytest.raises(td.InputError, match="mosaic"):
+        read_volume(tmp_path)
 
 
 def test_tilt_and_uneven_spacing_are_kept_or_refused(tmp_path, command):

@@ -37,7 +37,7 @@ def denoise_file(
 
     denoiser, has_coils = MriDenoiser(weights, device), first.voxels.ndim == 4
     planes = first.planes
-    inputs, results = [], []
+    inputs, results, levels = [], [], []
     for frame in frames:
         scan = MriScan(frame.slices, frame.name, whiten=settings.whiten, noise_scan=frame.noise_scan)
         result = planes.restore(denoiser.denoise(scan, settings, progress))
@@ -46,9 +46,11 @@ def denoise_file(
             shown, result = np.abs(shown), np.abs(result)
         inputs.append(replace(frame, voxels=shown))
         results.append(result)
+        levels.append(f"noise {scan.noise_level:.3g}, SNR {scan.noise.snr:.1f}")
     provenance = settings.provenance(denoiser.runner.weights_sha256, has_coils=has_coils)
     top = float(np.quantile(np.abs(results[0]), 0.997)) or 1.0
     outputs.write(inputs, results, provenance, planes, window=(top, top / 2), title="Result: SNAC-DL")
     kind = f"{len(first.voxels)} coils" if has_coils else "complex images" if scan.is_complex else "magnitude images"
-    about = f"Denoised {kind}: noise {scan.noise_level:.3g}, SNR {scan.noise.snr:.1f}. {denoiser.runner.choice}"
+    which = f" in the first of {len(frames)} frames" * (len(frames) > 1)
+    about = f"Denoised {kind}: {levels[0]}{which}. {denoiser.runner.choice}"
     return "\n".join(filter(None, (first.note, about, f"Wrote {outputs}")))

@@ -21,6 +21,8 @@ def read_stack(stack: Stack, name: str) -> Volume:
     if header.get("PhotometricInterpretation") != "MONOCHROME2":
         kind = header.get("PhotometricInterpretation")
         raise InputError(f"{name} is a colour or inverted image ({kind}). Use the scanner's original series.")
+    if "MOSAIC" in (header.get("ImageType") or []):
+        raise InputError(f"{name} is a Siemens mosaic, with its slices tiled into one image. Convert it with dcm2niix.")
     decode = lru_cache(maxsize=1)(_decode)  # the frames of one file are decoded together
     voxels = np.empty(volume.voxels.shape, np.float32)
     for k, item in enumerate(stack.slices):

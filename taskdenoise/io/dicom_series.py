@@ -16,6 +16,7 @@ from taskdenoise.errors import InputError
 from taskdenoise.io.volume import DicomFrame
 
 _SAME_POSITION_MM = 0.01
+_COMPONENTS = {"M": "MAGNITUDE", "P": "PHASE", "R": "REAL", "I": "IMAGINARY"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,15 @@ class Slice:
     def normal(self) -> Array:
         return np.cross(self.orientation[:3], self.orientation[3:])
 
+    def value(self, group: str, keyword: str) -> Any:
+        return frame_value(self.header, self.frame.index, group, keyword)
+
+    @property
+    def component(self) -> str:
+        """Which part of a complex MR image this is, if the file says."""
+        named = [_COMPONENTS[word] for word in self.header.get("ImageType") or [] if word in _COMPONENTS]
+        return str(self.value("MRImageFrameTypeSequence", "ComplexImageComponent") or "".join(named[:1])).lower()
+
 
 @dataclass(frozen=True)
 class Stack:
@@ -41,12 +51,19 @@ class Stack:
         return self.slices[0].header
 
     def __str__(self) -> str:
-        header = self.header
-        return (
-            f"{header.get('Modality', '')} series {header.get('SeriesNumber', '')}, "
-            f"acquisition {header.get('AcquisitionNumber', '')}, {str(header.get('SeriesDescription', ''))!r}, "
-            f"{len(self.slices)} slices of {header.Columns} x {header.Rows}"
-        )
+        """Echoes, phases and repeats often share a series, so name what tells them apart."""
+        header, first, count = self.header, self.slices[0], len(self.slices)
+        echo = header.get("EchoTime") or first.value("MREchoSequence", "EffectiveEchoTime")
+        start = min(int(item.header.get("InstanceNumber") or 0) + item.frame.index for item in self.slices)
+        facts = [
+            f"{header.get('Modality', '')} series {header.get('SeriesNumber', '')}",
+            f"acquisition {header.get('AcquisitionNumber', '')}",
+            repr(str(header.get("SeriesDescription", ""))),
+            first.component,
+            f"TE {float(echo):g} ms" if echo else "",
+            f"{count} slice{'s' * (count > 1)} of {header.Columns} x {header.Rows} from image {start}",
+        ]
+        return ", ".join(filter(None, facts))
 
 
 def frame_value(header: pydicom.Dataset, index: int, group: str, keyword: str) -> Any:

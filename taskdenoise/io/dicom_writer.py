@@ -25,6 +25,11 @@ _STALE = """SmallestImagePixelValue LargestImagePixelValue SmallestPixelValueInS
     SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence DimensionOrganizationSequence
     DimensionIndexSequence DimensionOrganizationType ExtendedOffsetTable ExtendedOffsetTableLengths
     DigitalSignaturesSequence MACParametersSequence InstanceCreatorUID RescaleType""".split()  # noqa: SIM905
+_FROM_FRAME = {
+    "EchoTime": ("MREchoSequence", "EffectiveEchoTime"),
+    "RepetitionTime": ("MRTimingAndRelatedParametersSequence", "RepetitionTime"),
+    "FlipAngle": ("MRTimingAndRelatedParametersSequence", "FlipAngle"),
+}
 # The standard wants these even when they are unknown.
 _PRESENT_IF_EMPTY = """PatientName PatientID PatientBirthDate PatientSex StudyDate StudyTime StudyID AccessionNumber
     ReferringPhysicianName Manufacturer PositionReferenceIndicator""".split()  # noqa: SIM905
@@ -96,6 +101,11 @@ def _derived_from(source: Dataset, frame: DicomFrame, slope: float, *, keep_padd
     if "NumberOfFrames" in source:
         reference.ReferencedFrameNumber = frame.index + 1
         dataset.pop("ImagePositionPatient", None)
+        for keyword, place in _FROM_FRAME.items():
+            if isinstance(value := frame_value(source, frame.index, *place), float):
+                setattr(dataset, keyword, _decimals([value])[0])
+        if "IR" not in (source.get("ScanningSequence") or ""):  # a classic image may have it only then
+            dataset.pop("InversionTime", None)
     dataset.SourceImageSequence = [reference]
     if keep_padding and isinstance(source.get("PixelPaddingValue"), int):
         stored = source.PixelPaddingValue
