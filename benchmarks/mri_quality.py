@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 import numpy as np
-from scipy import ndimage, special
+from scipy import ndimage
 
 import taskdenoise as td
 from benchmarks.common import FOLDER, bm3d, print_table
 from taskdenoise.io.reading import read_all_volumes
 from taskdenoise.mri import simulation
-from taskdenoise.mri.rician import stabilise
+from taskdenoise.mri.rician import signal_behind, stabilise
 
 SNRS = (3, 6, 12)
 CROP = 160
@@ -26,11 +26,7 @@ def bm3d_complex(image, level):
 
 def bm3d_magnitude(image, level):
     """BM3D on the stabilised magnitude, then the exact inverse of its mean."""
-    signals, values = np.linspace(0, 12, 241), np.linspace(0, 20, 2001)[:, None]
-    density = values * np.exp(-((values - signals) ** 2) / 2) * special.i0e(values * signals)
-    means = (stabilise(values) * density).sum(0) / density.sum(0)
-    mean = bm3d(stabilise(np.abs(image) / level), 1.0)
-    return np.maximum(mean + np.interp(mean, means, signals - means, right=0), 0) * level
+    return signal_behind(bm3d(stabilise(np.abs(image) / level), 1.0)) * level
 
 
 def best_combination(coils, maps, covariance):

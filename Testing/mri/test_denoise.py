@@ -88,6 +88,13 @@ def test_a_bright_edge_leaves_no_ring_in_a_scan_with_little_noise(snr, kind, rng
     assert rms(error[inside]) < 1 and rms(blur(error, 3.0)[inside]) < 0.15
 
 
+@pytest.mark.parametrize(("signal", "within"), [(0, 0.1), (0.7, 0.15)])
+def test_a_wide_dim_part_of_a_magnitude_is_told_from_air(signal, within, rng):
+    truth = np.where(radius(160) < 40, 8, signal)
+    result = td.denoise_mri(np.abs(truth + complex_noise(truth.shape, rng)))
+    assert result[radius(160) > 50].mean() == pytest.approx(signal, abs=within)
+
+
 def test_a_spike_disturbs_nothing_beyond_its_own_edge(abdomen, rng):
     image = simulate_scan(abdomen, 6, rng, coils=1).coils[0, 0]
     spiked, plain = image.copy(), td.denoise_mri(image)

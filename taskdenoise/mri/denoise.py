@@ -16,7 +16,7 @@ from taskdenoise.mri.filtering import Filtering
 from taskdenoise.mri.network import SnacNetwork, network_inputs
 from taskdenoise.mri.noise import without_spikes
 from taskdenoise.mri.phase_ramp import without_phase_ramp
-from taskdenoise.mri.rician import stabilise
+from taskdenoise.mri.rician import stabilise, with_faint_signal
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.settings import MODEL, MriSettings
 from taskdenoise.parallel import for_each_slice
@@ -52,7 +52,8 @@ class MriDenoiser:
             straight, turned = (tiled(apply, view, reach=_REACH, multiple=8) for view in (shown + missing_noise, moved))
             return np.asarray(straight + turned.swapaxes(1, 2)[:, 3:, 3:]) / 2
 
-        return within_range(in_two_views, stacks)
+        result = within_range(in_two_views, stacks)
+        return result if np.iscomplexobj(stacks) else with_faint_signal(result, stacks[:, 0])
 
     def network_output(self, scan: MriScan, index: int, settings: MriSettings) -> Array:
         """Return one slice at full strength, in the kind and scale of `scan.shown`."""

@@ -20,6 +20,7 @@ _MOST_PATCHES, _MOST_BLOCKS = 1500, 3000
 _MOST_CUTS = 3
 _WIDEST_CUT = 0.975
 _LEAST_AREA = 3000
+_AIR_PATCH, _MOST_MISREAD = 24, 0.07
 _FLAT = 0.06  # the spread of log power below which a spectrum counts as white
 
 
@@ -54,6 +55,8 @@ def estimate_noise(slices: Array) -> Noise:
     brightness = np.abs(patches_with_data(native, BLOCK, _MOST_BLOCKS)).mean((1, 2))
     if not (level and len(brightness)):
         return Noise(0.0, filtering, floor, np.inf, 0)
+    if not np.iscomplexobj(slices):
+        level *= _correction_from_air(resize_masked(slices, filtering.acquired) / (level * floor))
     snr = float(brightness[in_tissue(brightness)].mean()) / level
     return Noise(level, filtering, floor, snr, _neighbour_step(native))
 
@@ -91,6 +94,15 @@ def _level_and_filtering(slices: Array) -> tuple[float, Filtering, float]:
         return min(plain_level(slices), float(np.sqrt(spectrum.mean()))), Filtering(whole), 1.0
     level = float(np.sqrt(spectrum[:3, :3].mean()))
     return level, Filtering(matrix, spectrum / level**2), reading.floor**0.5 / level
+
+
+def _correction_from_air(magnitude: Array) -> float:
+    """Take it in units of its floor's noise, which the mean of air gives more finely. What is far off is not air."""
+    means = patches_with_data(magnitude, _AIR_PATCH, _MOST_PATCHES).mean((1, 2))
+    if not len(means):
+        return 1.0
+    misread = float(np.median(means[means <= 1.08 * np.quantile(means, 0.05)]) / np.sqrt(np.pi / 2) - 1)
+    return 1 + misread / (1 + (misread / _MOST_MISREAD) ** 6)
 
 
 def _read(slices: Array) -> _Reading | None:

@@ -6,8 +6,11 @@ import numpy as np
 from scipy import special
 
 from taskdenoise.arrays import Array, Floats
+from taskdenoise.blur import blur
 
-_HIGHEST_TABULATED = 12.0
+_SIGNALS = np.linspace(0, 12, 241)
+_FAINT_REACH = 11.0  # pixels
+_CHANCE_EXCESS = 0.045  # over two standard deviations of stabilised air, averaged over that reach
 
 
 def stabilise(magnitude: Array, floor: float = 1.0) -> Floats:
@@ -23,8 +26,31 @@ def noise_of_magnitude(mean: Array) -> Array:
     return np.asarray(np.interp(mean, *_moments()))
 
 
+def signal_behind(stabilised_mean: Array) -> Array:
+    """The inverse of a stabilised magnitude's mean."""
+    means = _stabilised_means()
+    return np.asarray(np.maximum(stabilised_mean + np.interp(stabilised_mean, means, _SIGNALS - means), 0))
+
+
+def with_faint_signal(result: Array, stabilised: Array) -> Floats:
+    """Give back the signal of wide, dim parts such as lung, which a network takes for air but their mean shows."""
+    result = np.maximum(result, 0)
+    dim = 1 / (1 + np.minimum(result, 10) ** 6)
+    expected = np.interp(result, _SIGNALS, _stabilised_means())
+    total, share = blur(np.array([dim * (stabilised - expected), dim]), _FAINT_REACH)
+    excess = np.maximum(total / share.clip(min=0.1), 1e-6)
+    excess *= np.maximum(0, 1 - (_CHANCE_EXCESS**2 / share.clip(min=0.01) / excess**2) ** 2)
+    return np.asarray(result + dim * (signal_behind(expected + excess) - signal_behind(expected)), np.float32)
+
+
 @cache
 def _moments() -> tuple[Array, Array]:
-    signals = np.linspace(0, _HIGHEST_TABULATED, 241)
-    mean = np.sqrt(np.pi / 2) * special.hyp1f1(-0.5, 1, -(signals**2) / 2)
-    return mean, np.sqrt(signals**2 + 2 - mean**2)
+    mean = np.sqrt(np.pi / 2) * special.hyp1f1(-0.5, 1, -(_SIGNALS**2) / 2)
+    return mean, np.sqrt(_SIGNALS**2 + 2 - mean**2)
+
+
+@cache
+def _stabilised_means() -> Array:
+    values = np.linspace(0, 20, 2001)[:, None]
+    density = values * np.exp(-((values - _SIGNALS) ** 2) / 2) * special.i0e(values * _SIGNALS)
+    return np.asarray((stabilise(values) * density).sum(0) / density.sum(0))
