@@ -95,6 +95,23 @@ def test_a_wide_dim_part_of_a_magnitude_is_told_from_air(signal, within, rng):
     assert result[radius(160) > 50].mean() == pytest.approx(signal, abs=within)
 
 
+@pytest.mark.parametrize("zero_fill", [1, 2])
+def test_a_transform_without_its_shift_changes_only_the_phase(zero_fill, abdomen, rng):
+    scan = simulate_scan(abdomen[:, :64, :96], 5, rng, zero_fill=zero_fill)
+    signs = (-1.0) ** np.indices(scan.truth.shape).sum(0)
+    for denoise, given_data in ((td.denoise_coils, scan.coils), (td.denoise_mri, scan.coils[0])):
+        expected = denoise(given_data)
+        assert rms(denoise(given_data * signs) * signs - expected) < 0.01 * rms(expected)
+
+
+@pytest.mark.parametrize("turn", [0, 1])
+def test_a_magnitude_with_no_phase_or_a_smooth_one_is_denoised_as_a_magnitude(turn, abdomen, rng):
+    magnitude = np.abs(simulate_scan(abdomen, 5, rng, coils=1).coils[0])
+    phase = np.exp(1j * turn * np.linspace(1, 3, magnitude.shape[2]))
+    expected = td.denoise_mri(magnitude)
+    assert rms(td.denoise_mri(magnitude * phase) - expected * phase) < 1e-3 * rms(expected)
+
+
 def test_a_spike_disturbs_nothing_beyond_its_own_edge(abdomen, rng):
     image = simulate_scan(abdomen, 6, rng, coils=1).coils[0, 0]
     spiked, plain = image.copy(), td.denoise_mri(image)

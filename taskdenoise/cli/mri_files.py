@@ -42,7 +42,7 @@ def denoise_file(
         scan = MriScan(frame.slices, frame.name, whiten=settings.whiten, noise_scan=frame.noise_scan)
         result = planes.restore(denoiser.denoise(scan, settings, progress))
         shown = scan.all_shown() if has_coils else frame.voxels
-        if scan.is_complex and not keep_phase:
+        if np.iscomplexobj(result) and not keep_phase:
             shown, result = np.abs(shown), np.abs(result)
         inputs.append(replace(frame, voxels=shown))
         results.append(result)
@@ -50,7 +50,7 @@ def denoise_file(
     provenance = settings.provenance(denoiser.runner.weights_sha256, has_coils=has_coils)
     top = float(np.quantile(np.abs(results[0]), 0.997)) or 1.0
     outputs.write(inputs, results, provenance, planes, window=(top, top / 2), title="Result: SNAC-DL")
-    kind = f"{len(first.voxels)} coils" if has_coils else "complex images" if scan.is_complex else "magnitude images"
+    kind = f"{len(first.voxels)} coils" if has_coils else "complex images" if scan.has_phase else "magnitude images"
     which = f" in the first of {len(frames)} frames" * (len(frames) > 1)
     about = f"Denoised {kind}: {levels[0]}{which}. {denoiser.runner.choice}"
     return "\n".join(filter(None, (first.note, about, f"Wrote {outputs}")))

@@ -14,7 +14,7 @@ from taskdenoise.evaluation.measures import Measures
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.sweep import Experiment, Key, centre_of, with_and_without
 from taskdenoise.mri.denoise import MriDenoiser
-from taskdenoise.mri.phase_ramp import without_phase_ramp
+from taskdenoise.mri.phase import without_phase_ramp
 from taskdenoise.mri.rician import stabilise
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.settings import MriSettings
@@ -30,10 +30,10 @@ class MriExperiment(Experiment):
     stages = ("snacdl",)
 
     def __init__(self, scan: MriScan, site: Site, options: EvaluationOptions, denoiser: MriDenoiser) -> None:
-        self.site, self._denoiser, self._is_complex = site, denoiser, scan.is_complex
+        self.site, self._denoiser, self._has_phase = site, denoiser, scan.has_phase
         lesion, (index, row, column) = site.lesion, site.index
         own, self._filtering = scan[index], scan.noise.filtering
-        shading = float(np.broadcast_to(own.shading, own.image.shape)[row, column])
+        shading = float(abs(np.broadcast_to(own.shading, own.image.shape)[row, column]))
         level = scan.unit(None) * shading * self._filtering.noise_passed
         if not level or np.mean(region(own.image, (row, column), 2 * site.radius + 1) == 0) > 0.25:
             raise InputError(f'The scan is masked or has no noise at "{lesion.name}". Move it.')
@@ -46,8 +46,9 @@ class MriExperiment(Experiment):
         def acquired(images: Array) -> Array:
             return region(self._filtering.undo(images), np.rint((row, column) * shares).astype(int).tolist(), size)
 
-        anatomy = acquired(np.array([denoiser.network_output(scan, k, MriSettings()) for k in nearby]))
-        if scan.is_complex:
+        clean = np.array([denoiser.network_output(scan, k, MriSettings()) for k in nearby])
+        anatomy = acquired(scan.as_denoised(clean))
+        if scan.has_phase:
             anatomy[0] = without_phase_ramp(anatomy[0])[0]
         in_noise = (
             DEFAULT_CONTRAST_IN_NOISE[lesion.kind] if lesion.contrast_in_noise is None else lesion.contrast_in_noise
@@ -78,10 +79,10 @@ class MriExperiment(Experiment):
     def _noisy_and_denoised(self, noise: Array, level: float) -> tuple[Array, Array]:
         unit = np.float32(level / self._filtering.noise_passed)
         stacks = with_and_without(self._anatomy / unit + noise, self._lesion / unit)
-        result = self._denoiser.denoise_stacks(stacks if self._is_complex else stabilise(np.abs(stacks)))
+        result = self._denoiser.denoise_stacks(stacks if self._has_phase else stabilise(np.abs(stacks)))
         shape = (len(noise), 2, *noise.shape[-2:])
         noisy, result = self._filtering.apply(stacks[:, 0]), self._filtering.apply(result)
-        result = np.abs(result) if self._is_complex else result.clip(min=0)
+        result = np.abs(result) if self._has_phase else result.clip(min=0)
         return np.abs(noisy).reshape(shape) * unit, result.reshape(shape) * unit
 
     def variants(self, key: Key) -> dict[Key, Callable[[Array], Array]]:

@@ -41,7 +41,7 @@ def _coil_set(volume: Volume) -> CoilSet:
     from taskdenoise.mri.scan import MriScan
 
     scan = MriScan(volume.voxels, volume.name, noise_scan=volume.noise_scan)
-    coils = volume.voxels.reshape(-1, *scan.shape).transpose(1, 2, 3, 0) if scan.is_complex else None
+    coils = volume.voxels.reshape(-1, *scan.shape).transpose(1, 2, 3, 0) if np.iscomplexobj(volume.voxels) else None
     covariance = None if volume.noise_scan is None else sample_covariance(volume.noise_scan).view(float).tolist()
     return CoilSet(
         np.abs(scan.all_shown()),

@@ -11,7 +11,7 @@ from taskdenoise.errors import InputError
 from taskdenoise.mri.coils import CoilCombiner, noise_covariance
 from taskdenoise.mri.noise import estimate_noise
 from taskdenoise.mri.patches import sampled_slices
-from taskdenoise.mri.phase_ramp import without_phase_ramp
+from taskdenoise.mri.phase import centring, without_phase_ramp
 from taskdenoise.mri.simulation import complex_noise
 from taskdenoise.planes import nearest_slices
 from taskdenoise.resampling import resize
@@ -58,11 +58,12 @@ def prepare_scan(coils: Array, noise_scan: Array | None, name: str) -> PreparedS
         weights.append([(np.abs(maps[group]) ** 2).sum(0) for group in groups])
     by_group, weight = np.swapaxes(products, 0, 1), np.swapaxes(weights, 0, 1)
     sample = by_group[:, sampled_slices(coils.shape[1])].sum(0)
-    noise = estimate_noise(sample)
+    to_centre = centring(sample)
+    noise = estimate_noise(sample * to_centre)
     if not noise.level:
         raise InputError(f"{name} holds no noise to learn from.")
     weight = resize(weight, noise.filtering.acquired).clip(1e-3).astype(np.float16)
-    by_group = noise.filtering.undo(by_group) / np.float32(noise.level)
+    by_group = noise.filtering.undo(by_group * to_centre) / np.float32(noise.level)
     for images in by_group.swapaxes(0, 1):
         images *= without_phase_ramp(images.sum(0))[1].conj()
     return PreparedScan(by_group, weight, noise.neighbour_step, hashlib.sha256(coils[0, 0].tobytes()).digest())

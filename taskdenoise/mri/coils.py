@@ -11,6 +11,7 @@ from taskdenoise.errors import InputError
 from taskdenoise.mri.covariance import coil_covariance, sample_covariance
 from taskdenoise.mri.espirit import espirit_maps
 from taskdenoise.mri.patches import sampled_slices
+from taskdenoise.mri.phase import echo_position
 from taskdenoise.tensors import to_array, to_tensor
 
 _WEAKEST_NOISE_POWER = 1e-5  # of the strongest
@@ -59,9 +60,11 @@ class CoilCombiner:
 
     def __init__(self, coils: Array, covariance: Array | None) -> None:
         self._coils = coils
-        sample = coils[:, sampled_slices(coils.shape[1]), ::2, ::2].reshape(len(coils), -1).astype(np.complex128)
+        slices = sampled_slices(coils.shape[1])
+        sample = coils[:, slices, ::2, ::2].reshape(len(coils), -1).astype(np.complex128)
         reference = np.linalg.eigh(sample @ sample.conj().T)[1][:, -1]
         reference *= np.exp(-1j * np.angle(reference[np.argmax(np.abs(reference))]))
+        self._echo = echo_position(np.array([np.tensordot(reference.conj(), coils[:, k], 1) for k in slices])).tolist()
         whiten = np.eye(len(coils)) if covariance is None else whitening_matrix(covariance)
         whiten = whiten / (np.abs(whiten @ sample).max() or 1)  # so that float32 holds any scanner's units
         restore = np.linalg.pinv(whiten)
@@ -74,7 +77,7 @@ class CoilCombiner:
     def whitened(self, index: int) -> tuple[Tensor, Tensor]:
         """Return a slice's whitened [coil, y, x] images and their maps."""
         images = torch.tensordot(self._whiten, to_tensor(self._coils[:, index].astype(np.complex64, copy=False)), 1)
-        return images, espirit_maps(images, self._reference)
+        return images, espirit_maps(images, self._reference, self._echo)
 
     def combine(self, index: int) -> Combined:
         images, maps = self.whitened(index)

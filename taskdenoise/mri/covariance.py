@@ -10,14 +10,16 @@ from scipy import fft
 from taskdenoise.arrays import Array
 from taskdenoise.mri.noise import estimate_noise
 from taskdenoise.mri.patches import BLOCK, RING, flattest, patches_with_data
+from taskdenoise.mri.phase import centring
 
 _MOST_BLOCKS = 4000
 
 
 def coil_covariance(coils: Array) -> Array:
     """Return the [coil, coil] noise covariance of [coil, slice, y, x] images; it is positive semi-definite."""
-    strongest = coils[np.argmax(np.abs(coils).sum((1, 2, 3)))]
-    native = estimate_noise(strongest).filtering.undo_masked(coils)
+    strongest = np.argmax(np.abs(coils).sum((1, 2, 3)))
+    coils = coils * centring(coils[strongest])
+    native = estimate_noise(coils[strongest]).filtering.undo_masked(coils)
     blocks = patches_with_data(native.swapaxes(0, 1), BLOCK, _MOST_BLOCKS)
     if not len(blocks):
         return np.eye(len(coils), dtype=np.complex128)

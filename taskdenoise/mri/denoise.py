@@ -15,7 +15,7 @@ from taskdenoise.mri.dynamic_range import within_range
 from taskdenoise.mri.filtering import Filtering
 from taskdenoise.mri.network import SnacNetwork, network_inputs
 from taskdenoise.mri.noise import without_spikes
-from taskdenoise.mri.phase_ramp import without_phase_ramp
+from taskdenoise.mri.phase import without_phase_ramp
 from taskdenoise.mri.rician import stabilise, with_faint_signal
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.settings import MODEL, MriSettings
@@ -65,14 +65,14 @@ class MriDenoiser:
         given = np.stack([own.image, *others]) / np.float32(unit)
         stack, filtering = without_spikes(given, margin=20, most=1e6), scan.noise.filtering
         spikes = given[0] - stack[0]
-        if not scan.is_complex:
+        if not scan.has_phase:
             stack = stabilise(stack, scan.noise.floor)
         acquired = filtering.undo(stack)
-        result = self._complex(acquired, filtering) if scan.is_complex else self.denoise_stacks(acquired[None])[0]
+        result = self._complex(acquired, filtering) if scan.has_phase else self.denoise_stacks(acquired[None])[0]
         result = resize(filtering.apply(result), scan.shape[1:])
         if filtering.acquired != scan.shape[1:]:
             result += _edges_only(stack[0] - resize(resize(stack[0], filtering.acquired), scan.shape[1:]), result)
-        if not scan.is_complex:
+        if not scan.has_phase:
             result = np.maximum(result, 0)
         return np.asarray(np.where(own.image == 0, 0, result + spikes) * (own.shading * np.float32(unit)))
 
@@ -85,7 +85,7 @@ class MriDenoiser:
         return np.asarray(self.denoise_stacks(np.array([[centred, *stack[1:]]]), missing)[0] * ramp)
 
     def denoise(self, scan: MriScan, settings: MriSettings, progress: Progress | None = None) -> Array:
-        result = np.empty(scan.shape, np.complex64 if scan.is_complex else np.float32)
+        result = np.empty(scan.shape, scan.dtype)
 
         def work(index: int) -> None:
             result[index] = settings.finish(scan.shown(index), self.network_output(scan, index, settings))

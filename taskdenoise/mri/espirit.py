@@ -1,6 +1,7 @@
 """ESPIRiT (Uecker et al. 2014), solved for all points of a coarse grid at once and then interpolated."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -14,14 +15,15 @@ _MOST_COILS = 20
 _ITERATIONS = 12
 
 
-def espirit_maps(coils: Tensor, reference: Tensor) -> Tensor:
+def espirit_maps(coils: Tensor, reference: Tensor, echo: Sequence[float]) -> Tensor:
     """Return unit-norm [coil, y, x] maps for one slice, in phase with the virtual coil `reference`.
 
-    They cover the whole slice: masking them by their eigenvalue would erase dark lung.
+    `echo` is where k-space peaks, in radians a pixel. The maps cover the whole slice: masking them by their
+    eigenvalue would erase dark lung.
     """
     count, height, width = coils.shape
     uniform = (reference / reference.norm())[:, None, None].expand(-1, height, width)
-    calibration = _calibration(coils)
+    calibration = _calibration(coils, echo)
     if count == 1 or min(calibration.shape[1:]) <= _KERNEL or not calibration.abs().max() > 0:
         return uniform.clone()
     calibration = calibration / calibration.abs().max()
@@ -58,9 +60,11 @@ def _waves(points: Tensor, count: int) -> Tensor:
     return torch.polar(torch.ones_like(angle), angle)
 
 
-def _calibration(coils: Tensor) -> Tensor:
+def _calibration(coils: Tensor, echo: Sequence[float]) -> Tensor:
     rows, columns = (
-        _waves((torch.arange(n) - n // 2) / (_FIELD * n), min(n, _CALIBRATION)).conj() for n in coils.shape[1:]
+        _waves((torch.arange(n) - n // 2) / (_FIELD * n), min(n, _CALIBRATION)).conj()
+        * torch.exp(-1j * slope * torch.arange(n))[:, None]
+        for n, slope in zip(coils.shape[1:], echo, strict=True)
     )
     return rows.T @ (coils @ columns)
 

@@ -12,6 +12,7 @@ from taskdenoise.mri.coils import CoilCombiner, Combined, noise_covariance, whit
 from taskdenoise.mri.noise import estimate_noise
 from taskdenoise.mri.noise_map import is_uniform, noise_map
 from taskdenoise.mri.patches import sampled_slices
+from taskdenoise.mri.phase import centring, has_measured_phase
 from taskdenoise.parallel import for_each_slice
 
 _CLEAREST_SNR = 12.0
@@ -34,7 +35,7 @@ class MriScan:
     ) -> None:
         self._data, self._name = data, name
         self.shape = data.shape[-3:]
-        self.is_complex = np.iscomplexobj(data)
+        self.dtype = np.complex64 if np.iscomplexobj(data) else np.float32
         self.covariance = noise_covariance(data, noise_scan) if data.ndim == 4 else None
         self._combiner = CoilCombiner(data, self.covariance if whiten else None) if data.ndim == 4 else None
         self._combined: dict[int, Combined] = {}
@@ -48,21 +49,33 @@ class MriScan:
             sample = [k for k in range(self.shape[0]) if data[..., k, :, :].any()][: len(sample)] or sample
         images = np.stack([self._as_given(index).image for index in sample])
         peak = np.float32(np.abs(images).max() or 1)
+        self._centring = centring(images) if np.iscomplexobj(data) else np.ones(1)
+        self.has_phase = np.iscomplexobj(data) and has_measured_phase(images * self._centring / peak)
+        images = self.as_denoised(images)
         self.noise = estimate_noise(images / peak)
         self._level = self.noise.level * float(peak)
         self._is_uniform = not self._level or is_uniform(self._unfiltered(images[::4]))
-        shading = np.median([np.median(self[index].shading) for index in sample[::4]])
+        shading = np.median([np.median(np.abs(self[index].shading)) for index in sample[::4]])
         self._shown_share = float(shading) * self.noise.filtering.noise_passed
 
     def __getitem__(self, index: int) -> Combined:
-        """Return a slice whose `image` has the same noise everywhere."""
+        """Return a slice whose `image` has the same noise everywhere. Its `shading` also holds any phase left out."""
         given = self._as_given(index)
+        image, shading = self.as_denoised(given.image), given.shading
+        if np.iscomplexobj(given.image):
+            shading = shading * (self._centring.conj() if self.has_phase else np.exp(1j * np.angle(given.image)))
         if self._is_uniform:
-            return given
+            return Combined(image, shading)
         # Texture looks like noise where a filter is undone a little too far, and more so as the SNR rises.
         most = (2.5 if self.noise.filtering.power is None else 1.5) ** min(1, _CLEAREST_SNR / self.noise.snr)
-        local = noise_map(self._unfiltered(given.image), self.shape[1:], most)
-        return Combined(given.image / local, given.shading * local)
+        local = noise_map(self._unfiltered(image), self.shape[1:], most)
+        return Combined(image / local, shading * local)
+
+    def as_denoised(self, images: Array) -> Array:
+        """Return [..., y, x] images with their k-space centred, or without a phase that was not measured."""
+        if self.has_phase:
+            return np.asarray(images * self._centring)
+        return np.abs(images) if np.iscomplexobj(images) else images
 
     def _as_given(self, index: int) -> Combined:
         with self._locks[index]:
@@ -70,9 +83,7 @@ class MriScan:
                 return self._combined[index]
             check_finite(self._data[..., index, :, :], self._name)
             if not self._combiner:
-                return Combined(
-                    self._data[index].astype(np.complex64 if self.is_complex else np.float32), np.ones(1, "f4")
-                )
+                return Combined(self._data[index].astype(self.dtype), np.ones(1, "f4"))
             return self._combined.setdefault(index, self._combiner.combine(index))
 
     def _unfiltered(self, images: Array) -> Array:
@@ -111,7 +122,7 @@ class MriScan:
         return np.array([(one.image, one.shading) for one in slices], np.complex64)
 
     def all_shown(self) -> Array:
-        images = np.empty(self.shape, np.complex64 if self.is_complex else np.float32)
+        images = np.empty(self.shape, self.dtype)
         for_each_slice(lambda index: np.copyto(images[index], self.shown(index)), len(images))
         return images
 
