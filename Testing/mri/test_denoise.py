@@ -8,7 +8,7 @@ import taskdenoise as td
 from taskdenoise.blur import blur
 from taskdenoise.mri.cdlnet import CdlNet, cosine_filters
 from taskdenoise.mri.coil2coil import draw_pair, draw_window, prepare_scan
-from taskdenoise.mri.simulation import coil_noise, complex_noise, random_covariance, simulate_scan
+from taskdenoise.mri.simulation import coil_noise, complex_noise, random_covariance, ring_of_coils, simulate_scan
 from taskdenoise.mri.sources import with_phase
 from Testing.phantoms import radius, rms
 
@@ -110,6 +110,12 @@ def test_a_magnitude_with_no_phase_or_a_smooth_one_is_denoised_as_a_magnitude(tu
     phase = np.exp(1j * turn * np.linspace(1, 3, magnitude.shape[2]))
     expected = td.denoise_mri(magnitude)
     assert rms(td.denoise_mri(magnitude * phase) - expected * phase) < 1e-3 * rms(expected)
+
+
+def test_a_small_faint_object_survives_the_combination_of_coils(rng):
+    truth = 1.2 * (radius(160) < 12)
+    coils = (ring_of_coils(8, truth.shape, rng) * truth + complex_noise((8, *truth.shape), rng))[:, None]
+    assert np.abs(td.denoise_coils(coils))[0, radius(160) < 8].mean() == pytest.approx(1.2, rel=0.2)
 
 
 def test_a_spike_disturbs_nothing_beyond_its_own_edge(abdomen, rng):

@@ -1,11 +1,12 @@
 """What the phase of complex images tells: where their k-space lies, and whether it was measured at all."""
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from taskdenoise.arrays import Array
 
 _NEAR_CENTRE = 0.25  # radians a pixel
+_CLEAR_PEAK = 2.5  # times the power at the centre, which noise alone does not reach
 _LEAST_PHASE_NOISE = 0.15  # of the magnitude's
 
 
@@ -20,11 +21,11 @@ def echo_position(images: Array) -> Array:
 
     An early echo lies to one side, and a transform without its shift leaves it in the corners.
     """
-    shape = np.array(images.shape[-2:])
+    shape = images.shape[-2:]
     spectra = fft.fft2(images / (np.abs(images).max() or 1)).reshape(-1, *shape)
-    power = (np.abs(spectra) ** 2).mean(0, dtype=np.float64) ** 2
-    centres = np.angle([fft.ifft(power.sum(1 - axis))[1 % shape[axis]] for axis in (0, 1)])
-    return np.asarray(np.rint(centres * shape / (2 * np.pi)) * 2 * np.pi / shape)
+    power = ndimage.gaussian_filter((np.abs(spectra) ** 2).mean(0), 2.0, mode="wrap")
+    peak = np.unravel_index(power.argmax(), shape) if power.max() > _CLEAR_PEAK * power[0, 0] else (0, 0)
+    return np.array([2 * np.pi * fft.fftfreq(n)[k] for n, k in zip(shape, peak, strict=True)])
 
 
 def centring(images: Array) -> Array:
