@@ -153,6 +153,11 @@ def test_a_call_leaves_torch_as_it_found_it():
     assert torch.get_num_threads() == before[0] and torch.equal(torch.random.get_rng_state(), before[1])
 
 
+def test_padding_blurred_by_lossy_compression_is_still_hounsfield_units(rng):
+    hu = np.where(radius(96) < 48, body(1, 96), rng.normal(-3000, 60, (96, 96)))
+    assert rms((td.denoise_ct(hu, SPACING) - hu)[:, radius(96) < 40]) < 40
+
+
 def with_one_nan():
     hu = body(40, 96)
     hu[33, 51, 47] = np.nan

@@ -118,6 +118,19 @@ def test_a_small_faint_object_survives_the_combination_of_coils(rng):
     assert np.abs(td.denoise_coils(coils))[0, radius(160) < 8].mean() == pytest.approx(1.2, rel=0.2)
 
 
+def test_a_mask_stays_zero_but_a_zero_from_rounding_does_not(rng):
+    image = np.rint(1.5 * np.abs(1 + complex_noise((128, 128), rng))) * (radius(128) < 55)
+    result, inside = td.denoise_mri(image), radius(128) < 50
+    assert not result[radius(128) >= 55].any()
+    assert np.mean(result[inside] == 0) < 0.1 * np.mean(image[inside] == 0)
+
+
+def test_a_small_negative_part_of_an_image_keeps_its_sign(rng):
+    truth = np.select([radius(128) < 7, radius(128) < 50], [-20, 15])
+    image = np.where(truth == 0, np.abs(complex_noise(truth.shape, rng)), truth + rng.standard_normal(truth.shape))
+    assert td.denoise_mri(image)[radius(128) < 7].mean() == pytest.approx(-20, abs=0.5)
+
+
 def test_a_spike_disturbs_nothing_beyond_its_own_edge(abdomen, rng):
     image = simulate_scan(abdomen, 6, rng, coils=1).coils[0, 0]
     spiked, plain = image.copy(), td.denoise_mri(image)

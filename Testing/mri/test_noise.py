@@ -59,6 +59,12 @@ def test_a_sharp_scan_of_high_snr_keeps_its_detail(step, rng):
     assert rms((td.denoise_mri(image) - truth)[tissue]) < rms((image - truth)[tissue])
 
 
+@pytest.mark.parametrize("step", ["Zero-filled twice", "Cosine filter", "Linear, 1.5 times"])
+def test_the_dark_side_of_a_bright_filtered_edge_stays_dark(step, rng):
+    image, _ = scan_after(step, 1.0 * (radius(96) < 30)[None], 400, rng, as_magnitude=True)
+    assert np.abs(td.denoise_mri(image) - image).max() < 8
+
+
 def test_noise_that_fills_only_a_disc_of_k_space_is_removed_as_well_as_white_noise(body):
     errors = []
     for step in ("Plain", "A disc of k-space"):

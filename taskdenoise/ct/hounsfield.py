@@ -52,7 +52,8 @@ def _looks_like_hounsfield_units(sample: Array) -> bool:
     lowest = sample.min()
     scanned = sample[sample > lowest] if lowest < AIR_HU else sample
     impossible = scanned[scanned < -1500]
-    if impossible.size > 0.1 * scanned.size and np.unique(impossible).size > 100:  # as in an MR phase image
+    # An MR phase image is spread evenly. Padding that lossy compression has blurred has no positive half.
+    if 0.1 * scanned.size < impossible.size < 3 * np.sum(scanned > 1500) and np.unique(impossible).size > 100:
         return False
     low, median, high = np.percentile(scanned, [1, 50, 99])
     if median > 800 and np.mean(np.abs(scanned - AIR_HU) < 100) < 0.01:  # water at 1024

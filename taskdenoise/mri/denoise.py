@@ -15,6 +15,7 @@ from taskdenoise.mri.dynamic_range import within_range
 from taskdenoise.mri.filtering import Filtering
 from taskdenoise.mri.network import SnacNetwork, network_inputs
 from taskdenoise.mri.noise import without_spikes
+from taskdenoise.mri.patches import masked
 from taskdenoise.mri.phase import without_phase_ramp
 from taskdenoise.mri.rician import stabilise, with_faint_signal
 from taskdenoise.mri.scan import MriScan
@@ -27,6 +28,7 @@ from taskdenoise.tiles import tiled
 from taskdenoise.weight_files import read_model
 
 _REACH = 128
+_CLEARLY_NEGATIVE = -3.0  # in standard deviations; inversion recovery can give such values, and they stay
 
 
 class MriDenoiser:
@@ -66,15 +68,15 @@ class MriDenoiser:
         stack, filtering = without_spikes(given, margin=20, most=1e6), scan.noise.filtering
         spikes = given[0] - stack[0]
         if not scan.has_phase:
-            stack = stabilise(stack, scan.noise.floor)
+            stack = stabilise(np.maximum(stack, 0), scan.noise.floor)
         acquired = filtering.undo(stack)
         result = self._complex(acquired, filtering) if scan.has_phase else self.denoise_stacks(acquired[None])[0]
         result = resize(filtering.apply(result), scan.shape[1:])
         if filtering.acquired != scan.shape[1:]:
             result += _edges_only(stack[0] - resize(resize(stack[0], filtering.acquired), scan.shape[1:]), result)
         if not scan.has_phase:
-            result = np.maximum(result, 0)
-        return np.asarray(np.where(own.image == 0, 0, result + spikes) * (own.shading * np.float32(unit)))
+            result = np.where(given[0] < _CLEARLY_NEGATIVE, given[0] - spikes, np.maximum(result, 0))
+        return np.asarray(np.where(masked(own.image), 0, result + spikes) * (own.shading * np.float32(unit)))
 
     def _complex(self, stack: Array, filtering: Filtering) -> Array:
         centred, ramp = without_phase_ramp(stack[0])

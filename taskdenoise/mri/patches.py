@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 
 from taskdenoise.arrays import Array, Mask
 
@@ -39,6 +40,12 @@ def holds_data(patches: Array) -> Mask:
     holes = ~(live[:, 1:, 1:] | live[:, :-1, 1:] | live[:, 1:, :-1] | live[:, :-1, :-1])
     varied = (patches != patches[..., :1, :1]).reshape(len(patches), -1).any(1)
     return np.asarray(varied & ~holes.any((1, 2)))
+
+
+def masked(image: Array) -> Mask:
+    """Return where a [y, x] image was set to zero, but not the lone zeros that rounding leaves in dim tissue."""
+    zeros = image == 0
+    return np.asarray(zeros & (ndimage.uniform_filter(zeros.astype(np.float32), 3) > 2.5 / 9))
 
 
 def least_noise_power(coarse: Array | float, fine: Array | float) -> Array:

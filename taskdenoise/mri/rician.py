@@ -34,8 +34,7 @@ def signal_behind(stabilised_mean: Array) -> Array:
 
 def with_faint_signal(result: Array, stabilised: Array) -> Floats:
     """Give back the signal of wide, dim parts such as lung, which a network takes for air but their mean shows."""
-    result = np.maximum(result, 0)
-    dim = 1 / (1 + np.minimum(result, 10) ** 6)
+    dim = 1 / (1 + np.minimum(np.abs(result), 10) ** 6)  # with a filter undone, edges ring far below zero
     expected = np.interp(result, _SIGNALS, _stabilised_means())
     total, share = blur(np.array([dim * (stabilised - expected), dim]), _FAINT_REACH)
     excess = np.maximum(total / share.clip(min=0.1), 1e-6)
