@@ -37,6 +37,12 @@ def test_a_mask_does_not_lower_the_noise_level(kind, abdomen, rng):
     assert estimate_noise(kind(image) * (radius(128) < 45)).level == pytest.approx(1, abs=0.08)
 
 
+def test_padding_just_above_zero_is_padding_too(body, rng):
+    image, _ = scan_after("Zero-filled twice", body, 5, rng, as_magnitude=True)
+    padded = np.pad(image, ((0, 0), (50, 50), (0, 0))).astype(np.float32)
+    np.testing.assert_allclose(td.denoise_mri(padded + 6e-5), td.denoise_mri(padded), atol=0.01)
+
+
 @pytest.mark.parametrize("as_magnitude", [False, True])
 @pytest.mark.parametrize("step", ["Cosine filter", "Linear, 1.5 times", NOISIER_IN_THE_MIDDLE])
 def test_filtered_or_uneven_noise_is_removed(step, as_magnitude, body, rng):

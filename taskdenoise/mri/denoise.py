@@ -76,7 +76,7 @@ class MriDenoiser:
             result += _edges_only(stack[0] - resize(resize(stack[0], filtering.acquired), scan.shape[1:]), result)
         if not scan.has_phase:
             result = np.where(given[0] < _CLEARLY_NEGATIVE, given[0] - spikes, np.maximum(result, 0))
-        return np.asarray(np.where(masked(own.image), 0, result + spikes) * (own.shading * np.float32(unit)))
+        return np.where(masked(own.image), scan.shown(index), (result + spikes) * (own.shading * np.float32(unit)))
 
     def _complex(self, stack: Array, filtering: Filtering) -> Array:
         centred, ramp = without_phase_ramp(stack[0])

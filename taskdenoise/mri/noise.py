@@ -98,7 +98,7 @@ def _level_and_filtering(slices: Array) -> tuple[float, Filtering, float]:
 
 def _correction_from_air(magnitude: Array) -> float:
     """Take it in units of its floor's noise, which the mean of air gives more finely. What is far off is not air."""
-    means = patches_with_data(magnitude, _AIR_PATCH, _MOST_PATCHES).mean((1, 2))
+    means = np.abs(patches_with_data(magnitude, _AIR_PATCH, _MOST_PATCHES)).mean((1, 2))
     if not len(means):
         return 1.0
     misread = float(np.median(means[means <= 1.08 * np.quantile(means, 0.05)]) / np.sqrt(np.pi / 2) - 1)

@@ -42,10 +42,10 @@ def holds_data(patches: Array) -> Mask:
     return np.asarray(varied & ~holes.any((1, 2)))
 
 
-def masked(image: Array) -> Mask:
-    """Return where a [y, x] image was set to zero, but not the lone zeros that rounding leaves in dim tissue."""
-    zeros = image == 0
-    return np.asarray(zeros & (ndimage.uniform_filter(zeros.astype(np.float32), 3) > 2.5 / 9))
+def masked(images: Array, value: float = 0.0) -> Mask:
+    """Return where [..., y, x] images were set to a value, but not the lone pixels that rounding leaves at it."""
+    equal = images == value
+    return np.asarray(equal & (ndimage.uniform_filter(equal.astype(np.float32), 3, axes=(-2, -1)) > 2.5 / 9))
 
 
 def least_noise_power(coarse: Array | float, fine: Array | float) -> Array:

@@ -11,7 +11,7 @@ from taskdenoise.mri.checks import check_finite
 from taskdenoise.mri.coils import CoilCombiner, Combined, noise_covariance, whitening_matrix
 from taskdenoise.mri.noise import estimate_noise
 from taskdenoise.mri.noise_map import is_uniform, noise_map
-from taskdenoise.mri.patches import sampled_slices
+from taskdenoise.mri.patches import masked, sampled_slices
 from taskdenoise.mri.phase import centring, has_measured_phase
 from taskdenoise.parallel import for_each_slice
 
@@ -51,6 +51,7 @@ class MriScan:
         peak = np.float32(np.abs(images).max() or 1)
         self._centring = centring(images) if np.iscomplexobj(data) else np.ones(1)
         self.has_phase = np.iscomplexobj(data) and has_measured_phase(images * self._centring / peak)
+        self._darkest = float(np.abs(images).min())
         images = self.as_denoised(images)
         self.noise = estimate_noise(images / peak)
         self._level = self.noise.level * float(peak)
@@ -72,10 +73,11 @@ class MriScan:
         return Combined(image / local, shading * local)
 
     def as_denoised(self, images: Array) -> Array:
-        """Return [..., y, x] images with their k-space centred, or without a phase that was not measured."""
+        """Return [..., y, x] images with their k-space centred, or else as magnitudes with zero for any padding."""
         if self.has_phase:
             return np.asarray(images * self._centring)
-        return np.abs(images) if np.iscomplexobj(images) else images
+        images = np.abs(images) if np.iscomplexobj(images) else images
+        return np.where(masked(images, self._darkest), 0, images)  # a rescale intercept moves padding off zero
 
     def _as_given(self, index: int) -> Combined:
         with self._locks[index]:
