@@ -78,8 +78,8 @@ def flat_sites(volume, count=2):
 
 
 def study(volume, at, kind, options):
-    site = locate(Lesion(kind, at, kind), volume.voxels.shape, volume.planes, volume.spacing_mm)
-    return Study("CT", volume.slices, volume.planes, [site], options)
+    site = locate(Lesion(kind, at, kind), volume.voxels.shape[-3:], volume.planes, volume.spacing_mm)
+    return Study(volume.modality or "CT", volume.slices, volume.planes, [site], options)
 
 
 def figure_5(path, volume, realisations):

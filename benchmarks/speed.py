@@ -15,7 +15,7 @@ from benchmarks.mri_quality import bm3d_complex
 from benchmarks.paper_figures import study
 from taskdenoise.ct.networks import build_network
 from taskdenoise.evaluation.options import EvaluationOptions
-from taskdenoise.io.samples import abdomen, low_dose_head
+from taskdenoise.io.samples import abdomen, low_dose_head, low_field_abdomen
 from taskdenoise.mri.simulation import simulate_scan
 from taskdenoise.resampling import resize
 
@@ -61,13 +61,19 @@ def mri_rows():
     yield "MRI, a complex 256 x 256 slice of a volume", ours, "BM3D, real and imaginary", peer, peer / ours
 
 
-def evaluation_times():
-    volume = low_dose_head()
+def round_times(chosen):
     start = time.perf_counter()
-    times = [
-        time.perf_counter() - start for _ in study(volume, (0, 330, 256), "low-contrast", EvaluationOptions()).rounds()
-    ]
-    print("One lesion: first curve {:.1f} s, all of `fast` {:.1f} s, with RED-CNN {:.1f} s".format(*times))
+    return [time.perf_counter() - start for _ in chosen.rounds()]
+
+
+def evaluation_times():
+    times = round_times(study(low_dose_head(), (0, 330, 256), "low-contrast", EvaluationOptions()))
+    print("One CT lesion: first curve {:.1f} s, all of `fast` {:.1f} s, with RED-CNN {:.1f} s".format(*times))
+    coils = study(low_field_abdomen(), (0, 140, 150), "low-contrast", EvaluationOptions())
+    times = round_times(coils)
+    print(
+        f"One lesion in eight coils: first verdict {times[0]:.1f} s, its last {times[1]:.1f} s, all {times[-1]:.1f} s"
+    )
 
 
 @click.command(help=__doc__)

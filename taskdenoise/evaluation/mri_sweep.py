@@ -27,8 +27,6 @@ _MARGIN = 12
 class MriExperiment(Experiment):
     """Works on the acquired matrix, with white noise. Observers see magnitudes, filtered as the scan was."""
 
-    stages = ("snacdl",)
-
     def __init__(self, scan: MriScan, site: Site, options: EvaluationOptions, denoiser: MriDenoiser) -> None:
         self.site, self._denoiser, self._has_phase = site, denoiser, scan.has_phase
         lesion, (index, row, column) = site.lesion, site.index
@@ -62,18 +60,20 @@ class MriExperiment(Experiment):
         self.background, self.lesion = (
             centre_of(self._filtering.apply(images[0]), self._scored) for images in (np.abs(anatomy), change)
         )
-        self._own_level, self._levels = level, sorted({level * factor for factor in options.noise_factors})
+        # A stage for each level. The nearest to the scan's own comes first, since the verdict rests on it.
+        factors = sorted(options.noise_factors, key=lambda factor: abs(factor - 1))
+        self._own_level, self._levels = level, {str(float(factor)): level * factor for factor in factors}
+        self.stages = list(self._levels)
         self._penalty = scan.unwhitened_noise_ratio(index, row, column)
         self.facts = {**asdict(lesion), "contrast": contrast, "scan_noise": level}
 
     def realise(self, stage: str, count: int, rng: Generator) -> dict[Key, Array]:
         noise, extra = complex_noise((2, count, *self._anatomy.shape), rng)
-        images = {}
-        for level in self._levels:
-            images["none", level], images["snacdl", level] = self._noisy_and_denoised(noise, level)
-            if self._penalty:  # what an unwhitened combination adds is independent of the whitened one's noise
-                worse = (noise + np.float32(np.sqrt(self._penalty**2 - 1)) * extra) / np.float32(self._penalty)
-                images["snacdl-unwhitened", level] = self._noisy_and_denoised(worse, level * self._penalty)[1]
+        images, level = {}, self._levels[stage]
+        images["none", level], images["snacdl", level] = self._noisy_and_denoised(noise, level)
+        if self._penalty:  # what an unwhitened combination adds is independent of the whitened one's noise
+            worse = (noise + np.float32(np.sqrt(self._penalty**2 - 1)) * extra) / np.float32(self._penalty)
+            images["snacdl-unwhitened", level] = self._noisy_and_denoised(worse, level * self._penalty)[1]
         return images
 
     def _noisy_and_denoised(self, noise: Array, level: float) -> tuple[Array, Array]:
@@ -92,7 +92,7 @@ class MriExperiment(Experiment):
         return "none", key[1]
 
     def conclude(self, measures: dict[Key, Measures]) -> tuple[float | None, str]:
-        level = min(self._levels, key=lambda level: abs(level - self._own_level))
+        level = self._levels[self.stages[0]]
         denoised, plain = measures["snacdl", level].estimate, measures["none", level].estimate
         verdict = f"At noise {level:.3g}: d' {denoised.value:.2f}, against {plain.value:.2f} with no denoising."
         gain = (denoised - plain).interval()

@@ -30,7 +30,7 @@ class Experiment(ABC):
     pixel_mm: float
     facts: dict[str, Any]
     stages: Sequence[str]
-    """Groups of methods, the quick ones first."""
+    """Groups of methods, the quick or important ones first."""
 
     @abstractmethod
     def realise(self, stage: str, count: int, rng: Generator) -> dict[Key, Array]:

@@ -112,7 +112,7 @@ def _series(points: Node, label: str) -> Node:
     series.SetXColumnName("level")
     series.SetYColumnName(label)
     series.SetPlotType(series.PlotTypeScatter)
-    series.SetMarkerStyle(series.MarkerStyleNone)
+    series.SetMarkerStyle(series.MarkerStyleNone if points.GetNumberOfRows() > 1 else series.MarkerStyleCircle)
     series.SetLineStyle(series.LineStyleDash if label.startswith("95%") else series.LineStyleSolid)
     series.SetColor(*_COLOURS.get(label, _MODEL_COLOUR))
     return series
