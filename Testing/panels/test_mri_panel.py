@@ -61,6 +61,14 @@ def test_without_coils_whitening_is_off_with_a_reason_and_a_phase_can_be_added(u
     assert panel.ui.inputSelector.currentNode().GetName() == "both magnitude"
 
 
+def test_a_negative_part_keeps_its_sign_in_the_panel_and_the_console(user, host, abdomen):
+    panel, image = host.select("SNACDL"), abdomen.copy()
+    image[:, 60:66, 60:66] = -300
+    panel.ui.inputSelector.setCurrentNode(node := addVolumeFromArray(image, np.diag([-1.0, -1, 3, 1])))
+    for result in (settle(user, panel), arrayFromVolume(panel.logic.denoise(node)[0])):
+        np.testing.assert_allclose(result[:, 60:66, 60:66], -300, rtol=1e-4)
+
+
 def test_an_ambiguous_file_is_explained_and_adapting_reports_or_cancels(user, host, abdomen, tmp_path, rng):
     panel, coils = host.select("SNACDL"), simulate_scan(np.repeat(abdomen[:, :64, :64], 2, 0), 8, rng, coils=4).coils
     ui = panel.ui

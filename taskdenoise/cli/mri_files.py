@@ -11,6 +11,7 @@ from taskdenoise.io.outputs import Outputs
 from taskdenoise.io.raw import ArrayHints
 from taskdenoise.io.reading import Source, paths_of
 from taskdenoise.mri.settings import MriSettings
+from taskdenoise.mri.sources import without_phase
 
 
 def denoise_file(
@@ -42,8 +43,8 @@ def denoise_file(
         scan = MriScan(frame.slices, frame.name, whiten=settings.whiten, noise_scan=frame.noise_scan)
         result = planes.restore(denoiser.denoise(scan, settings, progress))
         shown = scan.all_shown() if has_coils else frame.voxels
-        if np.iscomplexobj(result) and not keep_phase:
-            shown, result = np.abs(shown), np.abs(result)
+        if not keep_phase:
+            shown, result = without_phase(shown), without_phase(result)
         inputs.append(replace(frame, voxels=shown))
         results.append(result)
         levels.append(f"noise {scan.noise_level:.3g}, SNR {scan.noise.snr:.1f}")

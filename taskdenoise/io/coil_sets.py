@@ -9,6 +9,7 @@ import numpy as np
 from taskdenoise.arrays import Array
 from taskdenoise.io.raw import ArrayHints
 from taskdenoise.io.volume import Volume
+from taskdenoise.mri.sources import without_phase
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def _coil_set(volume: Volume) -> CoilSet:
     coils = volume.voxels.reshape(-1, *scan.shape).transpose(1, 2, 3, 0) if np.iscomplexobj(volume.voxels) else None
     covariance = None if volume.noise_scan is None else sample_covariance(volume.noise_scan).view(float).tolist()
     return CoilSet(
-        np.abs(scan.all_shown()),
+        without_phase(scan.all_shown()),
         None if coils is None else coils.astype(np.complex64, copy=False),
         scan.all_combined() if volume.voxels.ndim == 4 else None,
         volume.steps.tolist(),

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from taskdenoise.arrays import Array
 from taskdenoise.io.volume import Volume
+from taskdenoise.mri.sources import without_phase
 from taskdenoise.planes import Planes
 
 
@@ -15,7 +16,7 @@ def write_side_by_side(
 ) -> None:
     """Draw the middle slice of input and result in a (width, level) window, and their difference round zero."""
     slices = [planes.view(voxels)[voxels.shape[planes.axes[0]] // 2] for voxels in (source.voxels, results)]
-    image, result = (np.abs(values) if np.iscomplexobj(values) else values for values in slices)
+    image, result = map(without_phase, slices)
     if np.argmax(np.abs(source.directions[planes.axes[1]])) == 2:  # the head goes at the top
         image, result = image[::-1], result[::-1]
     aspect = source.spacing_mm[planes.axes[1]] / source.spacing_mm[planes.axes[2]]

@@ -13,6 +13,7 @@ from taskdenoise.mri.noise import estimate_noise
 from taskdenoise.mri.noise_map import is_uniform, noise_map
 from taskdenoise.mri.patches import masked, sampled_slices
 from taskdenoise.mri.phase import centring, has_measured_phase
+from taskdenoise.mri.sources import without_phase
 from taskdenoise.parallel import for_each_slice
 
 _CLEAREST_SNR = 12.0
@@ -76,7 +77,7 @@ class MriScan:
         """Return [..., y, x] images with their k-space centred, or else as magnitudes with zero for any padding."""
         if self.has_phase:
             return np.asarray(images * self._centring)
-        images = np.abs(images) if np.iscomplexobj(images) else images
+        images = without_phase(images)
         return np.where(masked(images, self._darkest), 0, images)  # a rescale intercept moves padding off zero
 
     def _as_given(self, index: int) -> Combined:

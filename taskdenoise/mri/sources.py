@@ -1,10 +1,15 @@
-"""Making complex images from what scanners give. Needs no torch."""
+"""Making complex images from what scanners give, and magnitudes from them. Needs no torch."""
 
 import numpy as np
 from scipy import fft
 
 from taskdenoise.arrays import Array
 from taskdenoise.errors import InputError
+
+
+def without_phase(values: Array) -> Array:
+    """Return the magnitude of complex values. Real ones keep their sign."""
+    return np.abs(values) if np.iscomplexobj(values) else values
 
 
 def with_phase(magnitude: Array, phase: Array, name: str) -> Array:

@@ -14,7 +14,7 @@ from taskdenoise.io.coil_sets import read_coil_sets
 from taskdenoise.io.raw import ArrayHints
 from taskdenoise.io.volume import Volume
 from taskdenoise.mri.settings import MriSettings
-from taskdenoise.mri.sources import with_phase
+from taskdenoise.mri.sources import with_phase, without_phase
 from taskdenoise.scene import Node
 from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes, whitened_combination
 from taskdenoise.scene.outputs import check_outputs, store_outputs
@@ -68,7 +68,7 @@ def denoise(
     denoiser, made = MriDenoiser(model_path(model), device), []
     for frame, shown, data in frames:
         full = denoiser.denoise(scan_of(frame, data, settings.whiten), replace(settings, strength=1.0), progress)
-        result = np.ascontiguousarray(settings.finish(shown.voxels, np.abs(data.planes.restore(full))))
+        result = np.ascontiguousarray(settings.finish(shown.voxels, without_phase(data.planes.restore(full))))
         made.append((result, np.subtract(shown.voxels, result, dtype=np.float32)))
     provenance = settings.provenance(denoiser.runner.weights_sha256, has_coils=frames[0][2].voxels.ndim == 4)
     return store_outputs(node, made, provenance, outputs)

@@ -12,7 +12,7 @@ from taskdenoise.ct.settings import CtSettings
 from taskdenoise.mri.denoise import MriDenoiser
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.settings import MriSettings
-from taskdenoise.mri.sources import with_phase
+from taskdenoise.mri.sources import with_phase, without_phase
 from taskdenoise.planes import Planes
 from taskdenoise.runner import Runner
 
@@ -59,7 +59,7 @@ class MriSource:
         return np.full(len(loaded), settings.whiten in self._scans)
 
     def output(self, index: int, settings: MriSettings) -> Array:
-        return np.abs(self._denoiser.network_output(self._scans[settings.whiten], index, settings))
+        return without_phase(self._denoiser.network_output(self._scans[settings.whiten], index, settings))
 
     def news(self, settings: MriSettings) -> dict[str, Any]:
         news = _about(self._denoiser.runner)
