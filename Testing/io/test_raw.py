@@ -1,3 +1,5 @@
+import re
+
 import h5py
 import ismrmrd
 import numpy as np
@@ -61,6 +63,14 @@ def test_cartesian_ismrmrd_gives_the_images_their_geometry_and_the_noise_scan(co
     np.testing.assert_array_equal(volume.noise_scan, noise[0])
     with pytest.raises(td.InputError, match="undersampled"):
         read_mri(write_ismrmrd(tmp_path / "b.h5", xml, lines[::2]))
+
+
+def test_ismrmrd_with_a_bare_header_is_read_and_says_what_was_assumed(coils, tmp_path):
+    xml = re.sub("<reconSpace>.*</reconSpace>", "", header((48, 48, 1), (0, 0, 0), "Cartesian"))
+    lines = [(kspace_of(coils)[:, 0, y], None, y, 0, 0, 0) for y in range(48)]
+    (volume,) = read_mri(write_ismrmrd(tmp_path / "a.h5", xml, lines))
+    assert rms(volume.voxels - coils[:, :1]) < 1e-5 * rms(coils)
+    assert volume.spacing_mm == (1, 1, 1) and "1 mm voxels" in volume.note
 
 
 def test_3d_ismrmrd_is_transformed_along_its_partitions(coils, tmp_path):

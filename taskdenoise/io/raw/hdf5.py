@@ -1,5 +1,6 @@
 """ISMRMRD and fastMRI files."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -47,18 +48,26 @@ def _zyx(header: ElementTree.Element, path: str) -> tuple[float, ...]:
     return _numbers(header, *(f"{path}/{axis}" for axis in "zyx"))
 
 
+def _where_given(sizes: tuple[float, ...], otherwise: tuple[float, ...]) -> tuple[float, ...]:
+    """Some writers leave sizes out, or at zero."""
+    return tuple(size if size > 0 else other for size, other in zip(sizes, otherwise, strict=True))
+
+
 def _has(head: Any, flag: int) -> bool:
     return bool(int(head["flags"]) >> (flag - 1) & 1)
 
 
 def _ismrmrd(header: ElementTree.Element, acquisitions: Array, name: str) -> list[Volume]:
-    is_cartesian = (header.findtext("{*}encoding/{*}trajectory") or "cartesian") in ("cartesian", "epi")
+    is_cartesian = (header.findtext("{*}encoding/{*}trajectory") or "cartesian").lower() in ("cartesian", "epi")
     encoded = tuple(map(int, _zyx(header, "encodedSpace/matrixSize")))
-    field, kept = _zyx(header, "encodedSpace/fieldOfView_mm"), _zyx(header, "reconSpace/fieldOfView_mm")
+    given_field = _zyx(header, "encodedSpace/fieldOfView_mm")
+    field = _where_given(given_field, encoded)
+    kept = _where_given(_zyx(header, "reconSpace/fieldOfView_mm"), field)
     encoding = Encoding(encoded, field, kept)
     if not is_cartesian:
-        in_plane = tuple(map(int, _zyx(header, "reconSpace/matrixSize")[1:]))
+        in_plane = tuple(map(int, _where_given(_zyx(header, "reconSpace/matrixSize"), encoded)[1:]))
         encoding = Encoding((encoded[0], *in_plane), (field[0], *kept[1:]), kept)
+    note = "" if field == given_field else f"{name} lacks a field of view; 1 mm voxels stand in where it is missing."
     limits = _numbers(header, *(f"encodingLimits/kspace_encoding_step_{k}/center" for k in (2, 1)))
     centre = [int(n // 2 if np.isnan(limit) else limit) for limit, n in zip(limits, encoded, strict=False)]
     # Siemens' axes are for a forward transform, and ours is the inverse.
@@ -90,7 +99,7 @@ def _ismrmrd(header: ElementTree.Element, acquisitions: Array, name: str) -> lis
                 None if is_cartesian else trajectory.reshape(count, -1)[used],
             )
         )
-    return reconstruct(readouts, encoding, noise, name)
+    return [replace(frame, note=note) for frame in reconstruct(readouts, encoding, noise, name)]
 
 
 def _fastmri(file: h5py.File, name: str) -> Volume:
