@@ -51,7 +51,7 @@ class MriScan:
         images = np.stack([self._as_given(index).image for index in sample])
         peak = np.float32(np.abs(images).max() or 1)
         self._centring = centring(images) if np.iscomplexobj(data) else np.ones(1)
-        self.has_phase = np.iscomplexobj(data) and has_measured_phase(images * self._centring / peak)
+        self.has_phase = np.iscomplexobj(data) and has_measured_phase(images[:, ::3] * self._centring[::3] / peak)
         self._darkest = float(np.abs(images).min())
         images = self.as_denoised(images)
         self.noise = estimate_noise(images / peak)
