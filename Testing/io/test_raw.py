@@ -65,8 +65,9 @@ def test_cartesian_ismrmrd_gives_the_images_their_geometry_and_the_noise_scan(co
         read_mri(write_ismrmrd(tmp_path / "b.h5", xml, lines[::2]))
 
 
-def test_ismrmrd_with_a_bare_header_is_read_and_says_what_was_assumed(coils, tmp_path):
-    xml = re.sub("<reconSpace>.*</reconSpace>", "", header((48, 48, 1), (0, 0, 0), "Cartesian"))
+@pytest.mark.parametrize("change", [("<reconSpace>.*</reconSpace>", ""), (">96<", ">20<")])
+def test_ismrmrd_with_a_bare_header_is_read_whole_and_says_what_was_assumed(change, coils, tmp_path):
+    xml = re.sub(*change, header((48, 48, 1), (0, 0, 0), "Cartesian"))
     lines = [(kspace_of(coils)[:, 0, y], None, y, 0, 0, 0) for y in range(48)]
     (volume,) = read_mri(write_ismrmrd(tmp_path / "a.h5", xml, lines))
     assert rms(volume.voxels - coils[:, :1]) < 1e-5 * rms(coils)

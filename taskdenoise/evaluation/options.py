@@ -35,8 +35,10 @@ class EvaluationOptions:
         if not FEWEST_REALISATIONS <= self.realisations <= MOST_REALISATIONS:
             limits = f"{FEWEST_REALISATIONS} to {MOST_REALISATIONS}"
             raise InputError(f"The realisations must number from {limits}, not {self.realisations}.")
-        if self.seed < 0 or not (len(self.noise_factors) and all(0 < factor <= 100 for factor in self.noise_factors)):
-            raise InputError("The seed must not be negative, and noise factors must be above 0 and at most 100.")
+        if self.seed < 0:
+            raise InputError("The seed must not be negative.")
+        if not (len(self.noise_factors) and all(0 < factor <= 100 for factor in self.noise_factors)):
+            raise InputError("Give at least one noise factor, each above 0 and at most 100.")
         for sigma in self.sigmas or [0]:
             CtSettings(sigma, model=self.model)
 

@@ -62,7 +62,8 @@ def _ismrmrd(header: ElementTree.Element, acquisitions: Array, name: str) -> lis
     encoded = tuple(map(int, _zyx(header, "encodedSpace/matrixSize")))
     given_field = _zyx(header, "encodedSpace/fieldOfView_mm")
     field = _where_given(given_field, encoded)
-    kept = _where_given(_zyx(header, "reconSpace/fieldOfView_mm"), field)
+    wanted = _zyx(header, "reconSpace/fieldOfView_mm")  # of no use for cropping unless the whole is known
+    kept = _where_given(tuple(size * (whole > 0) for size, whole in zip(wanted, given_field, strict=True)), field)
     encoding = Encoding(encoded, field, kept)
     if not is_cartesian:
         in_plane = tuple(map(int, _where_given(_zyx(header, "reconSpace/matrixSize"), encoded)[1:]))
