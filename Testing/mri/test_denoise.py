@@ -8,7 +8,13 @@ import taskdenoise as td
 from taskdenoise.blur import blur
 from taskdenoise.mri.cdlnet import CdlNet, cosine_filters
 from taskdenoise.mri.coil2coil import draw_pair, draw_window, prepare_scan
-from taskdenoise.mri.simulation import coil_noise, complex_noise, random_covariance, ring_of_coils, simulate_scan
+from taskdenoise.mri.simulation import (
+    coil_noise,
+    complex_noise,
+    random_covariance,
+    ring_of_coils,
+    simulate_scan,
+)
 from taskdenoise.mri.sources import with_phase
 from Testing.phantoms import radius, rms
 
@@ -116,6 +122,17 @@ def test_a_small_faint_object_survives_the_combination_of_coils(rng):
     truth = 1.2 * (radius(160) < 12)
     coils = (ring_of_coils(8, truth.shape, rng) * truth + complex_noise((8, *truth.shape), rng))[:, None]
     assert np.abs(td.denoise_coils(coils))[0, radius(160) < 8].mean() == pytest.approx(1.2, rel=0.2)
+
+
+@pytest.mark.parametrize("whiten", [True, False])
+def test_anatomy_that_wraps_round_hides_nothing_beneath_it(whiten, rng):
+    y, x = np.indices((96, 140))
+    stripes_then_an_arm = np.where(x < 100, 60 * (y % 24 < 6), 60j)
+    wide = (ring_of_coils(8, x.shape, rng) * stripes_then_an_arm)[:, None]
+    wrapped = wide[..., :100].copy()
+    wrapped[..., :40] += wide[..., 100:]
+    result = td.denoise_coils(wrapped + complex_noise(wrapped.shape, rng), whiten)
+    assert rms((np.abs(result) - np.linalg.norm(wrapped, axis=0))[..., :40]) < 1
 
 
 def test_a_mask_stays_zero_but_a_zero_from_rounding_does_not(rng):

@@ -50,7 +50,8 @@ def prepare_scan(coils: Array, noise_scan: Array | None, name: str) -> PreparedS
     combiner = CoilCombiner(coils, noise_covariance(coils, noise_scan))
     products, weights = [], []
     for index in range(coils.shape[1]):
-        images, maps = map(to_array, combiner.whitened(index))
+        whitened, found = combiner.whitened(index)
+        images, maps = to_array(whitened), to_array(found.maps)
         if len(images) < 2:
             raise InputError(f"{name} has one working coil, and Coil2Coil needs at least two.")
         groups = [np.s_[k::_MOST_GROUPS] for k in range(min(len(images), _MOST_GROUPS))]

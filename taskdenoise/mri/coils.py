@@ -9,7 +9,8 @@ from torch import Tensor
 from taskdenoise.arrays import Array
 from taskdenoise.errors import InputError
 from taskdenoise.mri.covariance import coil_covariance, sample_covariance
-from taskdenoise.mri.espirit import espirit_maps
+from taskdenoise.mri.espirit import Sensitivities, espirit
+from taskdenoise.mri.overlap import following_both
 from taskdenoise.mri.patches import sampled_slices
 from taskdenoise.mri.phase import echo_position
 from taskdenoise.tensors import to_array, to_tensor
@@ -74,19 +75,20 @@ class CoilCombiner:
             to_tensor(matrix.astype(np.complex64)) for matrix in (whiten, restore, restore.conj().T @ reference)
         )
 
-    def whitened(self, index: int) -> tuple[Tensor, Tensor]:
+    def whitened(self, index: int) -> tuple[Tensor, Sensitivities]:
         """Return a slice's whitened [coil, y, x] images and their maps."""
         images = torch.tensordot(self._whiten, to_tensor(self._coils[:, index].astype(np.complex64, copy=False)), 1)
-        return images, espirit_maps(images, self._reference, self._echo)
+        return images, espirit(images, self._reference, self._echo)
 
     def combine(self, index: int) -> Combined:
-        images, maps = self.whitened(index)
+        images, found = self.whitened(index)
+        maps = following_both(images, found, self._reference)
         image = (maps.conj() * images).sum(0)
         return Combined(to_array(image), to_array(self._length(self._unwhitened(maps))) * self._restore_scale)
 
     def maps(self, index: int) -> Array:
         """Return unit-norm maps of the coils as they were given."""
-        maps = self._unwhitened(self.whitened(index)[1])
+        maps = self._unwhitened(self.whitened(index)[1].maps)
         return to_array(maps / self._length(maps))
 
     def _unwhitened(self, maps: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -13,10 +14,19 @@ _GRID = 48
 _FIELD = 1.2  # an empty border, or maps would wrap round where anatomy reaches the edge
 _MOST_COILS = 20
 _ITERATIONS = 12
+_SECOND_EIGENVALUE = (0.62, 0.78)  # where a second map starts to count, and counts in full
 
 
-def espirit_maps(coils: Tensor, reference: Tensor, echo: Sequence[float]) -> Tensor:
-    """Return unit-norm [coil, y, x] maps for one slice, in phase with the virtual coil `reference`.
+@dataclass(frozen=True)
+class Sensitivities:
+    maps: Tensor
+    """Unit-norm [coil, y, x]."""
+    pairs: Tensor | None = None
+    """Coarse [y, x, coil, 2] maps where wrapped anatomy overlaps, and zero elsewhere; None if that is nowhere."""
+
+
+def espirit(coils: Tensor, reference: Tensor, echo: Sequence[float]) -> Sensitivities:
+    """Take one [coil, y, x] slice. Its maps are in phase with the virtual coil `reference`.
 
     `echo` is where k-space peaks, in radians a pixel. The maps cover the whole slice: masking them by their
     eigenvalue would erase dark lung.
@@ -25,7 +35,7 @@ def espirit_maps(coils: Tensor, reference: Tensor, echo: Sequence[float]) -> Ten
     uniform = (reference / reference.norm())[:, None, None].expand(-1, height, width)
     calibration = _calibration(coils, echo)
     if count == 1 or min(calibration.shape[1:]) <= _KERNEL or not calibration.abs().max() > 0:
-        return uniform.clone()
+        return Sensitivities(uniform.clone())
     calibration = calibration / calibration.abs().max()
     flat = calibration.flatten(1)
     basis = torch.linalg.eigh(flat @ flat.mH).eigenvectors[:, -_MOST_COILS:]
@@ -38,6 +48,7 @@ def espirit_maps(coils: Tensor, reference: Tensor, echo: Sequence[float]) -> Ten
     maps = _to_image(calibration * taper, points).permute(1, 2, 0)[..., None]
     for _ in range(_ITERATIONS // 2):
         maps = _unit(operator @ (operator @ maps), -2)
+    pairs = _two_maps(operator, maps)
     maps = maps[..., 0] @ basis.T
     maps = maps * torch.sgn(maps.conj() @ reference)[..., None]
 
@@ -47,7 +58,21 @@ def espirit_maps(coils: Tensor, reference: Tensor, echo: Sequence[float]) -> Ten
     maps = torch.view_as_complex((fine / length.clamp(min=1e-12)).contiguous().view(height, width, count, 2)).permute(
         2, 0, 1
     )
-    return maps if length.min() > 1e-6 else torch.where(length[..., 0] > 1e-6, maps, uniform)
+    maps = maps if length.min() > 1e-6 else torch.where(length[..., 0] > 1e-6, maps, uniform)
+    return Sensitivities(maps, None if pairs is None else basis @ pairs)
+
+
+def _two_maps(operator: Tensor, first: Tensor) -> Tensor | None:
+    """Return the two leading eigenvectors, faded out where the second eigenvalue is low."""
+    low, high = _SECOND_EIGENVALUE
+    # The squares of all eigenvalues sum to those of the entries, which rules out nearly every point cheaply.
+    entries, leading = (torch.view_as_real(part).flatten(2).norm(dim=-1) for part in (operator, operator @ first))
+    if not (possible := entries**2 - leading**2 > low**2).any():
+        return None
+    values, vectors = torch.linalg.eigh(operator[possible])
+    pairs = operator.new_zeros((*operator.shape[:3], 2))
+    pairs[possible] = vectors[..., -2:] * ((values[:, -2, None, None] - low) / (high - low)).clamp(0, 1)
+    return pairs if pairs.any() else None
 
 
 def _unit(vectors: Tensor, dim: int) -> Tensor:
