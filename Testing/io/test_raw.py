@@ -10,10 +10,12 @@ from scipy import io
 from scipy.spatial.transform import Rotation
 
 import taskdenoise as td
+from taskdenoise.blur import blur
 from taskdenoise.io.mri_reading import read_mri
 from taskdenoise.io.raw import ArrayHints
-from taskdenoise.mri.simulation import simulate_scan
-from Testing.phantoms import read_voxels, rms, write_image
+from taskdenoise.io.raw.gridding import grid
+from taskdenoise.mri.simulation import ring_of_coils, simulate_scan
+from Testing.phantoms import radius, read_voxels, rms, write_image
 
 
 @pytest.fixture
@@ -124,15 +126,68 @@ def test_a_point_in_an_oblique_off_centre_slab_keeps_its_place_in_the_patient(su
     np.testing.assert_allclose(volume.origin + brightest @ volume.steps, point, atol=1e-3)
 
 
-def test_radial_ismrmrd_is_gridded(coils, tmp_path):
-    angles, along = np.pi * np.arange(80) / 80, (np.arange(96) - 48) / 96
-    spokes = np.stack([np.outer(np.cos(angles), along), np.outer(np.sin(angles), along)], -1).astype(np.float32)
-    samples = sigpy.nufft(coils[:, 0], 48 * spokes[..., ::-1])
-    lines = [(samples[:, k], spokes[k], k, 0, 0, 0) for k in range(80)]
-    found = read_mri(write_ismrmrd(tmp_path / "a.h5", header((96, 80, 1), (96, 96, 5), "radial"), lines))[0].voxels[
-        :, 0
-    ]
-    assert abs(np.vdot(found, coils[:, 0])) > 0.97 * np.linalg.norm(found) * np.linalg.norm(coils[:, 0])
+def spokes(count):
+    """[spoke, sample, (x, y)] in cells of a 48-pixel matrix, each from the centre to just short of the edge."""
+    ends = np.exp(2j * np.pi * np.arange(count) / count)[:, None, None] * np.arange(0, 23, 0.5)[:, None]
+    return np.concatenate([ends.real, ends.imag], -1).astype(np.float32)
+
+
+def spirals(count, of):
+    time = np.linspace(0, 1, 900)[:, None]
+    path = 24 * time * np.exp(2j * np.pi * (24 / of * time + np.arange(count)[:, None, None] / count))
+    return np.concatenate([path.real, path.imag], -1).astype(np.float32)
+
+
+def along(trajectory, images, unit=1, partition=0):
+    samples = sigpy.nufft(images, trajectory[..., ::-1], oversamp=2)
+    return [(samples[:, k], path * np.float32(unit), k, partition, 0, 0) for k, path in enumerate(trajectory)]
+
+
+@pytest.fixture
+def ring():
+    """[2, 48, 48] with a dark middle, which a haze would fill."""
+    return blur(1.0 * (abs(radius(48) - 14) < 5), 1.2) * np.array([1, 2j])[:, None, None]
+
+
+@pytest.mark.parametrize("unit", [1, 1 / 48, np.pi / 24, 1000 / 96], ids=["cells", "half", "radians", "per metre"])
+def test_radial_ismrmrd_is_gridded_true_to_size_and_scale_in_any_usual_unit(unit, ring, tmp_path):
+    xml = header((96, 160, 1), (192, 96, 5), "radial")
+    (volume,) = read_mri(write_ismrmrd(tmp_path / "a.h5", xml, along(spokes(160), ring, unit)))
+    assert rms(volume.voxels[:, 0] - ring) < 0.02 * rms(ring)
+
+
+def test_a_stack_of_spirals_is_gridded_at_its_own_resolution_unless_undersampled(ring, tmp_path):
+    slab = np.stack([ring, 0.5 * ring[::-1]], 1)
+    xml = header((48, 48, 2), (96, 96, 4), "spiral").replace(
+        "<reconSpace><matrixSize><x>48</x><y>48</y>", "<reconSpace><matrixSize><x>96</x><y>96</y>"
+    )
+    full, half = (
+        [line for z in (0, 1) for line in along(spirals(count, of=8), kspace_of(slab, (1,))[:, z], 1 / 48, z)]
+        for count in (8, 4)
+    )
+    (volume,) = read_mri(write_ismrmrd(tmp_path / "a.h5", xml, full))
+    assert volume.spacing_mm == (2, 2, 2) and rms((volume.voxels - slab)[..., radius(48) < 22]) < 0.03 * rms(slab)
+    with pytest.raises(td.InputError, match="undersampled"):
+        read_mri(write_ismrmrd(tmp_path / "b.h5", xml, half))
+
+
+def test_3d_radial_lines_are_gridded():
+    ball = np.exp(-((np.indices((16, 16, 16)) - [[[[7]]], [[[8]]], [[[10]]]]) ** 2).sum(0) / 6)[None] + 0j
+    height, turn = np.linspace(-1, 1, 900), 2.39996 * np.arange(900)
+    ends = np.array([height, *np.sqrt(1 - height**2) * [np.cos(turn), np.sin(turn)]]).T
+    points = (ends[:, None] * np.arange(0, 8, 0.5)[:, None]).reshape(-1, 3).astype(np.float32)
+    assert rms(grid(sigpy.nufft(ball, points), points, (16, 16, 16), "it") - ball) < 0.04 * rms(ball)
+
+
+def test_k_space_whose_third_axis_is_not_what_its_format_implies_is_asked_about(abdomen, tmp_path, rng):
+    coils = ring_of_coils(4, (48, 48), rng)[:, None] * [abdomen[0, 40 + k : 88 + k, 50:98] for k in range(6)]
+    np.save(tmp_path / "slab.npy", kspace_of(coils, (1, 2, 3)))
+    kspace_of(coils).tofile(tmp_path / "slices.cfl")
+    (tmp_path / "slices.hdr").write_text("48 48 6 4")
+    for name, axes in (("slab.npy", "coil,kz,y,x"), ("slices.cfl", "x,y,z,coil")):
+        with pytest.raises(td.InputError, match=f"--axes {axes}"):
+            read_mri(tmp_path / name)
+        assert rms(read_mri(tmp_path / name, ArrayHints(axes))[0].voxels - coils) < 1e-5 * rms(coils)
 
 
 def test_every_array_format_gives_the_same_coils(coils, tmp_path):

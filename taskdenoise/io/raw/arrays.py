@@ -1,6 +1,7 @@
 """Bare arrays: NumPy, MATLAB and BART."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from taskdenoise.mri.sources import to_images
 _AXES = ("frame", "coil", "z", "y", "x")
 _BART_SLICES = 13
 _DECISIVE = 5
+_MORE_GATHERED = 1.6
 
 
 def read_numpy(path: Path, hints: ArrayHints) -> list[Volume]:
@@ -24,7 +26,7 @@ def read_numpy(path: Path, hints: ArrayHints) -> list[Volume]:
     array = loaded if isinstance(loaded, np.ndarray) else loaded[_variable(dict.fromkeys(loaded), path, hints)]
     plausible = array.ndim < 3 or min(array.shape[-2:]) > min(array.shape[0], 15)
     usual = {2: "y,x", 4: "coil,z,y,x"} if np.iscomplexobj(array) else {2: "y,x", 3: "z,y,x"}
-    return from_array(array, path, hints.axes or (usual.get(array.ndim) if plausible else None), hints.domain)
+    return from_array(array, path, hints, usual.get(array.ndim) if plausible else None)
 
 
 def read_matlab(path: Path, hints: ArrayHints) -> list[Volume]:
@@ -39,7 +41,7 @@ def read_matlab(path: Path, hints: ArrayHints) -> list[Volume]:
             check_size(dataset.shape, f'"{path.name}"')
             array = dataset[()].T
         array = array["real"] + 1j * array["imag"] if array.dtype.names else array
-    return from_array(array, path, hints.axes or ("y,x" if array.ndim == 2 else None), hints.domain)
+    return from_array(array, path, hints, "y,x" if array.ndim == 2 else None)
 
 
 def read_bart(path: Path, hints: ArrayHints) -> list[Volume]:
@@ -61,15 +63,17 @@ def read_bart(path: Path, hints: ArrayHints) -> list[Volume]:
     )
     if x == 1:  # BART's examples keep one slice in the phase-encoding plane
         array = array.transpose(2, 1, 0, 3, 4)
-    return from_array(array, path, f"x,y,{'kz' if partitions > 1 else 'z'},coil,frame", hints.domain)
+    third = next((label for label in _labels(hints.axes) if label in ("z", "kz")), None)  # the rest BART fixes
+    hints = replace(hints, axes=third and f"x,y,{third if partitions > 1 else 'z'},coil,frame")
+    return from_array(array, path, hints, f"x,y,{'kz' if partitions > 1 else 'z'},coil,frame")
 
 
-def from_array(array: Array, path: Path, axes: str | None, domain: str | None) -> list[Volume]:
+def from_array(array: Array, path: Path, hints: ArrayHints, usual_axes: str | None) -> list[Volume]:
     name = f'"{path.name}"'
     check_size(array.shape, name)
     if array.dtype.kind not in "iufc":
         raise InputError(f"{name} holds {array.dtype} values, not numbers.")
-    given = (axes or "").lower().replace(",", " ").split()
+    given = _labels(hints.axes or usual_axes)
     labels = [{"kz": "z", "slice": "z"}.get(label, label) for label in given]
     if len(set(labels)) != array.ndim or len(labels) != array.ndim or not {"y", "x"} <= set(labels) <= set(_AXES):
         raise InputError(
@@ -81,7 +85,9 @@ def from_array(array: Array, path: Path, axes: str | None, domain: str | None) -
     array = np.expand_dims(array, tuple(range(array.ndim, 5))).transpose([labels.index(label) for label in _AXES])
     if array.shape[1] > 1 and not np.iscomplexobj(array):
         raise InputError(f"{name} holds real values, and coil data must be complex. Denoise their combination instead.")
-    domain = domain or _domain(array[0, :, array.shape[2] // 2], name)
+    domain = hints.domain or _domain(array[0, :, array.shape[2] // 2], name)
+    if domain == "kspace" and not hints.axes:
+        _check_third_axis(array[0], given, name)
     volumes = []
     for frame in array:
         if domain == "kspace":
@@ -92,6 +98,25 @@ def from_array(array: Array, path: Path, axes: str | None, domain: str | None) -
         )
         volumes.append(Volume(frame if len(frame) > 1 else frame[0], np.eye(3)[::-1], np.zeros(3), name, note=reading))
     return volumes
+
+
+def _labels(axes: str | None) -> list[str]:
+    return (axes or "").lower().replace(",", " ").split()
+
+
+def _check_third_axis(kspace: Array, labels: list[str], name: str) -> None:
+    """Take [coil, z or kz, y, x]. Signal is spread over slices, and gathered in a few partitions."""
+    lines = kspace[..., kspace.shape[2] // 2, :]
+    if not (np.isfinite(lines).all() and lines.any()):
+        return
+    lines = lines.swapaxes(1, 2).reshape(-1, kspace.shape[1], 1) / np.abs(lines).max()
+    gathered = peakedness(lines) / peakedness(fft.fft(lines, axis=1))
+    if (1 / gathered if "kz" in labels else gathered) > _MORE_GATHERED:
+        other = ",".join({"z": "kz", "kz": "z"}.get(label, label) for label in labels if label != "frame")
+        raise InputError(
+            f"{name} could hold 2D slices (z) or 3D k-space (kz), and looks like --axes {other}. Name its axes. "
+            'In Slicer, use "Array axes" under Advanced.'
+        )
 
 
 def _variable(found: Mapping[str, object], path: Path, hints: ArrayHints) -> str:

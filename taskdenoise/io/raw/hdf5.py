@@ -66,8 +66,11 @@ def _ismrmrd(header: ElementTree.Element, acquisitions: Array, name: str) -> lis
     kept = _where_given(tuple(size * (whole > 0) for size, whole in zip(wanted, given_field, strict=True)), field)
     encoding = Encoding(encoded, field, kept)
     if not is_cartesian:
-        in_plane = tuple(map(int, _where_given(_zyx(header, "reconSpace/matrixSize"), encoded)[1:]))
-        encoding = Encoding((encoded[0], *in_plane), (field[0], *kept[1:]), kept)
+        in_plane = np.array(_where_given(_zyx(header, "reconSpace/matrixSize"), encoded)[1:], float)
+        # The trajectory ends short of an interpolated matrix. Beyond these bounds, the encoded size counts samples.
+        if 0.45 < (acquired := encoded[2] * kept[2] / field[2] / in_plane[1]) < 1:
+            in_plane *= acquired
+        encoding = Encoding((encoded[0], *map(round, in_plane.tolist())), (field[0], *kept[1:]), kept)
     note = "" if field == given_field else f"{name} lacks a field of view; 1 mm voxels stand in where it is missing."
     limits = _numbers(header, *(f"encodingLimits/kspace_encoding_step_{k}/center" for k in (2, 1)))
     centre = [int(n // 2 if np.isnan(limit) else limit) for limit, n in zip(limits, encoded, strict=False)]

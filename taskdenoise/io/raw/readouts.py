@@ -62,7 +62,7 @@ def _volume(slabs: list[list[Readout]], encoding: Encoding, noise_scan: Array | 
     spacing = np.divide(encoding.field_mm, encoding.matrix)
     kept = tuple(np.rint(np.divide(encoding.kept_mm, spacing)).clip(1).astype(int).tolist())
     build = _cartesian if first.trajectory is None else _gridded
-    images = [central(build(slab, encoding.matrix, name), kept) for slab in slabs]
+    images = [central(build(slab, encoding, name), kept) for slab in slabs]
     steps = directions * spacing[:, None]
     origin = slabs[0][0].position - np.array(images[0].shape[1:]) // 2 @ steps
     gaps = np.diff([slab[0].position for slab in slabs], axis=0) / images[0].shape[1]
@@ -74,7 +74,8 @@ def _volume(slabs: list[list[Readout]], encoding: Encoding, noise_scan: Array | 
     return Volume(coils if len(coils) > 1 else coils[0], steps, origin, name, noise_scan=noise_scan)
 
 
-def _cartesian(readouts: list[Readout], matrix: tuple[int, ...], name: str) -> Array:
+def _cartesian(readouts: list[Readout], encoding: Encoding, name: str) -> Array:
+    matrix = encoding.matrix
     if len({readout.is_reversed for readout in readouts}) > 1:
         raise InputError(f"{name} is echo-planar, which needs the scanner's ghost correction. Denoise its images.")
     kspace, visits = np.zeros((len(readouts[0].samples), *matrix), np.complex64), np.zeros(matrix, np.float32)
@@ -89,26 +90,25 @@ def _cartesian(readouts: list[Readout], matrix: tuple[int, ...], name: str) -> A
     return to_images(kspace / np.maximum(visits, 1), (1, 2, 3))
 
 
-def _gridded(readouts: list[Readout], matrix: tuple[int, ...], name: str) -> Array:
-    """Spirals and radial lines, in a plane, a stack of planes or 3D, taken to reach the matrix's edge."""
-    import sigpy
-    from sigpy.mri import pipe_menon_dcf
+def _gridded(readouts: list[Readout], encoding: Encoding, name: str) -> Array:
+    """Spirals and radial lines, in a plane, a stack of planes or 3D."""
+    from taskdenoise.io.raw.gridding import grid, in_cells  # only these need sigpy
 
-    planes = defaultdict(list)
+    matrix, planes = encoding.matrix, defaultdict(list)
     for readout in readouts:
         planes[readout.offset[0]].append(readout)
-    shape = matrix if len(planes) == 1 and matrix[0] > 1 else matrix[1:]
+    axes = 3 if len(planes) == 1 and matrix[0] > 1 else 2
     if len(planes) > 1:
         check_fully_sampled(np.isin(np.arange(min(planes), max(planes) + 1), list(planes))[:, None], name)
     images = np.zeros((len(readouts[0].samples), *matrix), np.complex64)
-    weights, weighted = None, None
     for partition, members in planes.items():
+        if not 0 <= (z := partition + matrix[0] // 2) < matrix[0]:
+            raise InputError(f"{name} has readouts outside the matrix {matrix[::-1]} that its header gives.")
         # A column after the coordinates holds density weights in the writer's own scale.
-        points = np.concatenate([r.trajectory[:, len(shape) - 1 :: -1] for r in members if r.trajectory is not None])
-        points = points / np.abs(points).max() * np.array(shape) / 2
-        if weighted is None or not np.array_equal(points, weighted):
-            weights, weighted = pipe_menon_dcf(points, shape, show_pbar=False), points
+        points = np.concatenate([r.trajectory[:, axes - 1 :: -1] for r in members if r.trajectory is not None])
+        if points.shape[1] < axes or not (np.isfinite(points).all() and points.any()):
+            raise InputError(f"The trajectory of {name} does not give {axes} coordinates a sample. Export it again.")
+        points = in_cells(points, matrix[-axes:], encoding.field_mm[-axes:])
         samples = np.concatenate([readout.samples for readout in members], axis=1)
-        gridded = sigpy.nufft_adjoint(samples * weights, points, (len(samples), *shape))
-        images[:, slice(None) if len(shape) == 3 else partition + matrix[0] // 2] = gridded
+        images[:, slice(None) if axes == 3 else z] = grid(samples, points, matrix[-axes:], name)
     return to_images(images, (1,)) if len(planes) > 1 else images

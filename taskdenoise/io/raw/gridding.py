@@ -1,0 +1,64 @@
+"""Images from spirals and radial lines. Points are [sample, axis], in cells of the image's own k-space."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+import sigpy
+
+from taskdenoise.arrays import Array
+from taskdenoise.errors import InputError
+
+_KERNEL_WIDTH, _ITERATIONS = 3.1, 10
+_MAGNIFIED_CELLS = 10.0
+_EDGE_TOLERANCE = 0.1
+_LEAST_COVERED = 0.7
+_MOST_VOXELS_AT_ONCE = 2**25
+
+
+def in_cells(points: Array, shape: tuple[int, ...], field_mm: tuple[float, ...]) -> Array:
+    """Files name no unit. Take the usual one that puts the furthest point near the edge, or else put it there."""
+    half, reach = np.array(shape) / 2, np.abs(points).max(0)
+    per_mm = half / field_mm
+    edge = min((0.5, np.pi, half, per_mm, 1000 * per_mm), key=lambda edge: abs(np.max(reach / edge) - 1))
+    if abs(np.max(reach / edge) - 1) > _EDGE_TOLERANCE:
+        edge = reach.max()
+    return np.asarray(points * (half / edge), np.float32)
+
+
+def grid(samples: Array, points: Array, shape: tuple[int, ...], name: str) -> Array:
+    """Return [coil, *shape] images of [coil, sample] values, on the scale of an orthonormal transform."""
+    if (covered := _middle_covered(points, shape)) < _LEAST_COVERED:
+        raise InputError(
+            f"{name} is undersampled: its trajectory covers only {covered:.0%} of the middle of k-space. "
+            "Reconstruct it first (SENSE or compressed sensing), then denoise the images."
+        )
+    weights = _areas(points.tobytes(), len(shape)) * (np.abs(2 * points) <= shape).all(1)  # or it would wrap round
+    groups = np.array_split(samples, min(len(samples), -(-len(samples) * math.prod(shape) // _MOST_VOXELS_AT_ONCE)))
+    return np.concatenate([sigpy.nufft_adjoint(group * weights, points, (len(group), *shape)) for group in groups])
+
+
+def _middle_covered(points: Array, shape: tuple[int, ...]) -> float:
+    """Return the share of cells with a sample, out to half the radius. Radial scans routinely leave gaps beyond."""
+    visited = np.zeros(shape, bool)
+    visited[*(np.rint(points).astype(int) % shape).T] = True
+    radius_squared = sum(frequency**2 for frequency in np.ix_(*map(np.fft.fftfreq, shape)))
+    return float(visited[radius_squared < 0.25**2].mean())
+
+
+@lru_cache(maxsize=1)  # slices and frames mostly share a trajectory
+def _areas(packed_points: bytes, axes: int) -> Array:
+    """Return how many cells each sample stands for, by Pipe and Menon's iteration.
+
+    A kernel wide enough to bridge a spiral's arms blurs the peak of density in the middle, which would lay a haze
+    over dark parts. So the middle is magnified, up to twice, while the iteration runs.
+    """
+    points = np.frombuffer(packed_points, np.float32).reshape(-1, axes)
+    nearness = 1 / (1 + np.linalg.norm(points, axis=1) / _MAGNIFIED_CELLS)
+    points = points * (1 + nearness[:, None])
+    shape = [2 * math.ceil(reach + _KERNEL_WIDTH) for reach in np.abs(points).max(0)]
+    weights, spline = np.ones(len(points), np.float32), {"kernel": "spline", "param": 2, "width": _KERNEL_WIDTH}
+    for _ in range(_ITERATIONS):
+        weights /= sigpy.interpolate(sigpy.gridding(weights, points, shape, **spline), points, **spline)
+    magnified = (1 + nearness) ** (axes - 1) * (1 + nearness**2)
+    return np.asarray(weights * (_KERNEL_WIDTH / 3) ** (2 * axes) / magnified)
