@@ -92,7 +92,9 @@ def from_array(array: Array, path: Path, hints: ArrayHints, usual_axes: str | No
     for frame in array:
         if domain == "kspace":
             check_fully_sampled(frame.any(0), name)
-            frame = to_images(frame, (1, 2, 3) if "kz" in given else (2, 3))
+            kspace, frame = frame, np.empty(frame.shape, np.complex64)
+            for coil, samples in zip(frame, kspace, strict=True):  # all at once would take three more copies
+                coil[...] = to_images(samples, (0, 1, 2) if "kz" in given else (1, 2))
         reading = (
             f"Read {name} as {'k-space' if domain == 'kspace' else 'images'} [{', '.join(given)}], with 1 mm voxels."
         )

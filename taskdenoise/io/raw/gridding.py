@@ -18,7 +18,7 @@ _MOST_VOXELS_AT_ONCE = 2**25
 
 def in_cells(points: Array, shape: tuple[int, ...], field_mm: tuple[float, ...]) -> Array:
     """Files name no unit. Take the usual one that puts the furthest point near the edge, or else put it there."""
-    half, reach = np.array(shape) / 2, np.abs(points).max(0)
+    half, reach = np.array(shape) / 2, np.array([np.abs(column).max() for column in points.T])
     per_mm = half / field_mm
     edge = min((0.5, np.pi, half, per_mm, 1000 * per_mm), key=lambda edge: abs(np.max(reach / edge) - 1))
     if abs(np.max(reach / edge) - 1) > _EDGE_TOLERANCE:
@@ -28,14 +28,24 @@ def in_cells(points: Array, shape: tuple[int, ...], field_mm: tuple[float, ...])
 
 def grid(samples: Array, points: Array, shape: tuple[int, ...], name: str) -> Array:
     """Return [coil, *shape] images of [coil, sample] values, on the scale of an orthonormal transform."""
+    weights, images = _weights(points.tobytes(), shape, name), np.empty((len(samples), *shape), np.complex64)
+    step = max(1, _MOST_VOXELS_AT_ONCE // math.prod(shape))
+    for coils in (slice(first, first + step) for first in range(0, len(samples), step)):
+        images[coils] = sigpy.nufft_adjoint(
+            samples[coils] * weights, points, images[coils].shape, oversamp=1.5, width=3
+        )
+    return images
+
+
+@lru_cache(maxsize=1)  # slices and frames mostly share a trajectory
+def _weights(packed_points: bytes, shape: tuple[int, ...], name: str) -> Array:
+    points = np.frombuffer(packed_points, np.float32).reshape(-1, len(shape))
     if (covered := _middle_covered(points, shape)) < _LEAST_COVERED:
         raise InputError(
             f"{name} is undersampled: its trajectory covers only {covered:.0%} of the middle of k-space. "
             "Reconstruct it first (SENSE or compressed sensing), then denoise the images."
         )
-    weights = _areas(points.tobytes(), len(shape)) * (np.abs(2 * points) <= shape).all(1)  # or it would wrap round
-    groups = np.array_split(samples, min(len(samples), -(-len(samples) * math.prod(shape) // _MOST_VOXELS_AT_ONCE)))
-    return np.concatenate([sigpy.nufft_adjoint(group * weights, points, (len(group), *shape)) for group in groups])
+    return np.asarray(_areas(points) * (np.abs(2 * points) <= shape).all(1))  # what overshoots would wrap round
 
 
 def _middle_covered(points: Array, shape: tuple[int, ...]) -> float:
@@ -46,14 +56,13 @@ def _middle_covered(points: Array, shape: tuple[int, ...]) -> float:
     return float(visited[radius_squared < 0.25**2].mean())
 
 
-@lru_cache(maxsize=1)  # slices and frames mostly share a trajectory
-def _areas(packed_points: bytes, axes: int) -> Array:
+def _areas(points: Array) -> Array:
     """Return how many cells each sample stands for, by Pipe and Menon's iteration.
 
     A kernel wide enough to bridge a spiral's arms blurs the peak of density in the middle, which would lay a haze
     over dark parts. So the middle is magnified, up to twice, while the iteration runs.
     """
-    points = np.frombuffer(packed_points, np.float32).reshape(-1, axes)
+    axes = points.shape[1]
     nearness = 1 / (1 + np.linalg.norm(points, axis=1) / _MAGNIFIED_CELLS)
     points = points * (1 + nearness[:, None])
     shape = [2 * math.ceil(reach + _KERNEL_WIDTH) for reach in np.abs(points).max(0)]

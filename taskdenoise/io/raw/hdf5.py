@@ -53,8 +53,8 @@ def _where_given(sizes: tuple[float, ...], otherwise: tuple[float, ...]) -> tupl
     return tuple(size if size > 0 else other for size, other in zip(sizes, otherwise, strict=True))
 
 
-def _has(head: Any, flag: int) -> bool:
-    return bool(int(head["flags"]) >> (flag - 1) & 1)
+def _has(head: Any, *flags: int) -> bool:
+    return bool(int(head["flags"]) & sum(1 << (flag - 1) for flag in flags))
 
 
 def _ismrmrd(header: ElementTree.Element, acquisitions: Array, name: str) -> list[Volume]:
@@ -84,7 +84,7 @@ def _ismrmrd(header: ElementTree.Element, acquisitions: Array, name: str) -> lis
         samples = data.view(np.complex64).reshape(-1, count)[:, used]
         if _has(head, _NOISE):
             noise.append(samples)
-        skipped = any(_has(head, flag) for flag in _NOT_IMAGING) and not _has(head, _CALIBRATION_AND_IMAGING)
+        skipped = _has(head, *_NOT_IMAGING) and not _has(head, _CALIBRATION_AND_IMAGING)
         if skipped or head["encoding_space_ref"]:
             continue
         if not (is_cartesian or trajectory.size):
@@ -120,8 +120,8 @@ def _fastmri(file: h5py.File, name: str) -> Volume:
         field, wanted = _zyx(header, "encodedSpace/fieldOfView_mm"), _zyx(header, "reconSpace/fieldOfView_mm")
         spacing = np.array([field[0], field[2] / kept[0], field[1] / kept[1]])
         kept = (round(wanted[2] / spacing[1]), round(wanted[1] / spacing[2]))
-    slices = []
-    for lines in kspace:
+    images = np.empty((*kspace.shape[1:-2], len(kspace), *np.minimum(kept, kspace.shape[-2:])), np.complex64)
+    for index, lines in enumerate(kspace):
         check_fully_sampled(lines.reshape(-1, *lines.shape[-2:]).any(0), name)
-        slices.append(central(to_images(lines, (-2, -1)), kept))
-    return Volume(np.stack(slices, axis=-3), np.diag(spacing)[:, ::-1], np.zeros(3), name)
+        images[..., index, :, :] = central(to_images(lines, (-2, -1)), kept)
+    return Volume(images, np.diag(spacing)[:, ::-1], np.zeros(3), name)

@@ -1,7 +1,7 @@
 """From a scanner's list of readouts to coil images with their geometry."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +38,14 @@ class Encoding:
     kept_mm: tuple[float, ...]
     """The field of view without oversampling."""
 
+    @property
+    def spacing_mm(self) -> Array:
+        return np.asarray(np.divide(self.field_mm, self.matrix))
+
+    @property
+    def kept_matrix(self) -> tuple[int, ...]:
+        return tuple(np.rint(self.kept_mm / self.spacing_mm).clip(1, self.matrix).astype(int).tolist())
+
 
 def reconstruct(readouts: Sequence[Readout], encoding: Encoding, noise: Sequence[Array], name: str) -> list[Volume]:
     """Repeats of a line are averaged. Echoes, phases and repetitions each become a frame."""
@@ -47,6 +55,8 @@ def reconstruct(readouts: Sequence[Readout], encoding: Encoding, noise: Sequence
     for readout in readouts:
         frames[readout.frame][readout.slice_number].append(readout)
     coils = len(readouts[0].samples)
+    if any(len(readout.samples) != coils for readout in readouts):
+        raise InputError(f"The readouts of {name} come from different numbers of coils, so they make no single scan.")
     check_size((sum(map(len, frames.values())), coils, *encoding.matrix), name)
     usable = [samples for samples in noise if len(samples) == coils]
     noise_scan = np.concatenate(usable, axis=1) if usable else None
@@ -59,38 +69,46 @@ def _volume(slabs: list[list[Readout]], encoding: Encoding, noise_scan: Array | 
     if any(not np.allclose(slab[0].directions, first.directions, atol=1e-3) for slab in slabs):
         raise InputError(f"The slices of {name} are not parallel, as in a localizer, so they make no volume.")
     slabs.sort(key=lambda slab: (round(float(slab[0].position @ directions[0]), 3), slab[0].slice_number))
-    spacing = np.divide(encoding.field_mm, encoding.matrix)
-    kept = tuple(np.rint(np.divide(encoding.kept_mm, spacing)).clip(1).astype(int).tolist())
-    build = _cartesian if first.trajectory is None else _gridded
-    images = [central(build(slab, encoding, name), kept) for slab in slabs]
+    spacing, kept = encoding.spacing_mm, encoding.kept_matrix
     steps = directions * spacing[:, None]
-    origin = slabs[0][0].position - np.array(images[0].shape[1:]) // 2 @ steps
-    gaps = np.diff([slab[0].position for slab in slabs], axis=0) / images[0].shape[1]
+    origin = slabs[0][0].position - np.array(kept) // 2 @ steps
+    gaps = np.diff([slab[0].position for slab in slabs], axis=0) / kept[0]
     if gaps.any():
-        if not np.allclose(gaps, gaps[0] if images[0].shape[1] == 1 else steps[0], atol=0.03 * spacing[0]):
+        if not np.allclose(gaps, gaps[0] if kept[0] == 1 else steps[0], atol=0.03 * spacing[0]):
             raise InputError(f"The slices or slabs of {name} are unevenly spaced, so they make no single volume.")
         steps[0] = gaps.mean(0)
-    coils = np.concatenate(images, axis=1)
+    build = _cartesian if first.trajectory is None else _gridded
+    coils = np.empty((len(first.samples), len(slabs) * kept[0], *kept[1:]), np.complex64)
+    for slab, target in zip(slabs, np.split(coils, len(slabs), 1), strict=True):
+        for coil, image in zip(target, build(slab, encoding, name), strict=True):
+            coil[...] = central(image, kept)
     return Volume(coils if len(coils) > 1 else coils[0], steps, origin, name, noise_scan=noise_scan)
 
 
-def _cartesian(readouts: list[Readout], encoding: Encoding, name: str) -> Array:
-    matrix = encoding.matrix
+def _cartesian(readouts: list[Readout], encoding: Encoding, name: str) -> Iterator[Array]:
+    """Yield one coil at a time, since oversampled k-space and its transform are many times the result's size."""
     if len({readout.is_reversed for readout in readouts}) > 1:
         raise InputError(f"{name} is echo-planar, which needs the scanner's ghost correction. Denoise its images.")
-    kspace, visits = np.zeros((len(readouts[0].samples), *matrix), np.complex64), np.zeros(matrix, np.float32)
+    matrix, placed = encoding.matrix, []
+    visits = np.zeros(matrix, np.float32)
     for readout in readouts:
         z, y, x = (offset + n // 2 for offset, n in zip(readout.offset, matrix, strict=True))
         if not (0 <= z < matrix[0] and 0 <= y < matrix[1] and x >= 0 and x + readout.samples.shape[1] <= matrix[2]):
             raise InputError(f"{name} has readouts outside the matrix {matrix[::-1]} that its header gives.")
-        columns = slice(x, x + readout.samples.shape[1])
-        kspace[:, z, y, columns] += readout.samples[:, ::-1] if readout.is_reversed else readout.samples
-        visits[z, y, columns] += 1
+        place = np.s_[z, y, x : x + readout.samples.shape[1]]
+        placed.append((place, readout.samples[:, ::-1] if readout.is_reversed else readout.samples))
+        visits[place] += 1
     check_fully_sampled((visits.max(2) if matrix[0] > 1 else visits[0]) > 0, name)
-    return to_images(kspace / np.maximum(visits, 1), (1, 2, 3))
+    shares = 1 / np.maximum(visits, 1)
+    for coil in range(len(readouts[0].samples)):
+        kspace = np.zeros(matrix, np.complex64)
+        for place, samples in placed:
+            kspace[place] += samples[coil]
+        kspace *= shares
+        yield to_images(kspace, (0, 1, 2))
 
 
-def _gridded(readouts: list[Readout], encoding: Encoding, name: str) -> Array:
+def _gridded(readouts: list[Readout], encoding: Encoding, name: str) -> Iterable[Array]:
     """Spirals and radial lines, in a plane, a stack of planes or 3D."""
     from taskdenoise.io.raw.gridding import grid, in_cells  # only these need sigpy
 
@@ -111,4 +129,4 @@ def _gridded(readouts: list[Readout], encoding: Encoding, name: str) -> Array:
         points = in_cells(points, matrix[-axes:], encoding.field_mm[-axes:])
         samples = np.concatenate([readout.samples for readout in members], axis=1)
         images[:, slice(None) if axes == 3 else z] = grid(samples, points, matrix[-axes:], name)
-    return to_images(images, (1,)) if len(planes) > 1 else images
+    return (to_images(coil, (0,)) for coil in images) if len(planes) > 1 else images
