@@ -61,6 +61,33 @@ def test_without_coils_whitening_is_off_with_a_reason_and_a_phase_can_be_added(u
     assert panel.ui.inputSelector.currentNode().GetName() == "both magnitude"
 
 
+def test_a_result_is_out_of_date_once_its_phase_or_its_input_changes(user, host, abdomen, tmp_path, rng):
+    panel, image = host.select("SNACDL"), simulate_scan(abdomen[:, :48, :48], 5, rng, coils=1).coils[0]
+    magnitude, phase, other = (addVolumeFromArray(part(image), np.eye(4)) for part in (np.abs, np.angle, np.abs))
+
+    def apply():
+        panel.ui.applyButton.click()
+        settle(user, panel)
+        assert panel.outputs.current()
+
+    panel.ui.inputSelector.setCurrentNode(magnitude)
+    apply()
+    panel.ui.phaseSelector.setCurrentNode(phase)
+    assert not panel.outputs.current()
+    apply()
+    panel.ui.inputSelector.setCurrentNode(other)
+    slicer.util.updateVolumeFromArray(magnitude, 2 * np.abs(image))
+    panel.ui.inputSelector.setCurrentNode(magnitude)
+    assert not panel.outputs.current()
+    panel.logic.denoise(magnitude, phase=phase)
+    assert panel.outputs.current()
+    assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "a.mrb"))
+    assert panel.outputs.current()
+    slicer.mrmlScene.Clear()
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "a.mrb"), True)
+    assert panel.outputs.current()
+
+
 def test_a_negative_part_keeps_its_sign_in_the_panel_and_the_console(user, host, abdomen):
     panel, image = host.select("SNACDL"), abdomen.copy()
     image[:, 60:66, 60:66] = -300

@@ -88,6 +88,11 @@ class DenoisePanel(VTKObservationMixin, ABC):
         return _DEVICES.get(self.controls["Device"], "auto")
 
     @property
+    def phase(self) -> Node | None:
+        """The phase volume that is denoised with the input, if any."""
+        return None
+
+    @property
     def obstacle(self) -> str:
         """What keeps the input from being denoised, if anything."""
         if not self._is_installed:
@@ -125,7 +130,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
             return
         self._is_updating = True
         try:
-            self.outputs.notice_edits()
+            self.outputs.follow_input()
             self._notice_input()
             self.controls.show()
             self._update_preview()

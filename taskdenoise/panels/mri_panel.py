@@ -60,6 +60,10 @@ class MriPanel(DenoisePanel):
         self._adapting.stop()
         super().cleanup()
 
+    @property
+    def phase(self) -> Node | None:
+        return None if coil_count(self.controls["Input"]) else self.controls["Phase"]
+
     def read_input(self, node: Node) -> Volume:
         return mri_volumes(node)[1]
 

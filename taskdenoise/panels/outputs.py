@@ -14,8 +14,7 @@ from taskdenoise.panels.background import Background
 from taskdenoise.panels.controls import set_available
 from taskdenoise.scene import Node, sequences
 from taskdenoise.scene.dicom_export import export_arguments
-from taskdenoise.scene.outputs import ROLE, ROLES, check_outputs, find_output, store_outputs
-from taskdenoise.scene.volumes import fingerprint
+from taskdenoise.scene.outputs import ROLE, ROLES, check_outputs, find_output, is_made_from, store_outputs
 from taskdenoise.worker.calls import call
 from taskdenoise.worker.steps import WAIT
 
@@ -27,8 +26,7 @@ class Outputs:
     def __init__(self, panel: "DenoisePanel") -> None:
         self._panel, self._controls, self._ui = panel, panel.controls, panel.ui
         self._exporting = Background(lambda failure: panel.say(failure or "Exported the result as DICOM."))
-        self._seen: tuple[Node | None, list[object]] = (None, [])
-        self._input_was_edited = False
+        self._last_source: Node | None = None
         self.share_of_frames: float | None = None
         """How far Apply has come, if it is working through a sequence."""
         for role in ROLES:  # only our own outputs are offered, so that no scan can be overwritten
@@ -41,29 +39,25 @@ class Outputs:
         node = self._controls["Input"]
         return (self._controls["AllFrames"] and sequences.sequence_behind(node)) or node
 
-    def notice_edits(self) -> None:
-        (before, stamps), source = self._seen, self.source
-        self._seen = source, [fingerprint(frame) for frame in sequences.frames_of(source)] if source else []
-        if source is not before:
-            self._input_was_edited = False
-            if before:
-                self._controls["Denoised"] = self._controls["Residual"] = None
-        elif stamps != self._seen[1]:
-            self._input_was_edited = True
+    def follow_input(self) -> None:
+        """The outputs chosen for one input are not those of the next."""
+        before, self._last_source = self._last_source, self.source
+        if before and self.source is not before:
+            self._controls["Denoised"] = self._controls["Residual"] = None
 
     def current(self) -> list[Node]:
         """Return the volumes that show the input's finished outputs, if the controls still describe them."""
         panel, source = self._panel, self.source
-        if not panel.volume or self._input_was_edited:
+        if not panel.volume:
             return []
         kind = sequences.SEQUENCE if sequences.is_sequence(source) else "vtkMRMLScalarVolumeNode"
         nodes: list[Node] = [
             node or find_output(source, role, kind) for node, role in zip(self._chosen(), ROLES, strict=True)
         ]
-        if not all(nodes):
-            return []
         known = panel.live.preview.news.get("weights_sha256") if panel.live else None
         try:
+            if not all(node and is_made_from(node, source, panel.phase) for node in nodes):
+                return []
             wanted = panel.provenance(known or nodes[0].GetAttribute("TaskDenoise.WeightsSha256")).fields(ROLES[0])
         except InputError:
             return []
@@ -89,8 +83,7 @@ class Outputs:
         panel.update()  # the input may have changed since the last look
         yield WAIT
         provenance = panel.provenance(panel.live.preview.news["weights_sha256"])
-        store_outputs(source, made, provenance, self._chosen(), panel.live.residual_window)
-        self._input_was_edited = False
+        store_outputs(source, made, provenance, self._chosen(), panel.live.residual_window, phase=panel.phase)
 
     def stop(self) -> None:
         self._exporting.stop()

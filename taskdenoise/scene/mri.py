@@ -71,7 +71,7 @@ def denoise(
         result = np.ascontiguousarray(settings.finish(shown.voxels, without_phase(data.planes.restore(full))))
         made.append((result, np.subtract(shown.voxels, result, dtype=np.float32)))
     provenance = settings.provenance(denoiser.runner.weights_sha256, has_coils=frames[0][2].voxels.ndim == 4)
-    return store_outputs(node, made, provenance, outputs)
+    return store_outputs(node, made, provenance, outputs, phase=None if coil_count(node) else phase)
 
 
 def coil_scans(nodes: Sequence[Node] | None = None) -> list[tuple[Array, Array | None]]:

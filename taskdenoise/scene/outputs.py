@@ -9,12 +9,13 @@ from taskdenoise.arrays import Array
 from taskdenoise.errors import InputError
 from taskdenoise.provenance import Provenance
 from taskdenoise.scene import Node, sequences
-from taskdenoise.scene.volumes import set_voxels, set_window, window_of
+from taskdenoise.scene.volumes import fingerprint, set_voxels, set_window, window_of
 
 ROLES = ("denoised", "residual")
 ROLE = "TaskDenoise.Role"
 INPUT = "TaskDenoise.Input"
-_GIVEN_NAME = "TaskDenoise.GivenName"
+_PHASE, _GIVEN_NAME = "TaskDenoise.Phase", "TaskDenoise.GivenName"
+_made_from: dict[object, list[object]] = {}
 
 
 def find_output(source: Node, role: str, class_name: str = "vtkMRMLScalarVolumeNode") -> Node | None:
@@ -39,6 +40,16 @@ def output_node(source: Node, role: str, class_name: str = "vtkMRMLScalarVolumeN
     return node
 
 
+def is_made_from(output: Node, source: Node, phase: Node | None) -> bool:
+    """Whether these are the output's inputs, unedited since it was made or, after loading a scene, first seen."""
+    inputs = [source]
+    if phase:
+        inputs.append((sequences.is_sequence(source) and sequences.sequence_behind(phase)) or phase)
+    now: list[object] = [fingerprint(frame) for node in inputs for frame in sequences.frames_of(node)]
+    same_nodes = output.GetNodeReference(INPUT) is source and output.GetNodeReference(_PHASE) is phase
+    return same_nodes and _made_from.setdefault(fingerprint(sequences.frames_of(output)[0])[:2], now) == now
+
+
 def check_outputs(source: Node, chosen: tuple[Node | None, Node | None]) -> None:
     nodes = [node for node in chosen if node]
     if source in nodes or len(set(nodes)) < len(nodes):
@@ -54,6 +65,8 @@ def store_outputs(
     provenance: Provenance,
     chosen: tuple[Node | None, Node | None] = (None, None),
     window_of_residual: tuple[float, float] | None = None,
+    *,
+    phase: Node | None = None,
 ) -> tuple[Node, Node]:
     """Put each frame's finished float32 result and residual into the scene, where the input lies."""
     check_outputs(source, chosen)
@@ -83,6 +96,8 @@ def store_outputs(
             if proxy := browser.GetProxyNode(node):
                 _show_like(proxy, shown, window)
         _place_beside(node, source)
+        node.SetNodeReferenceID(_PHASE, phase and phase.GetID())
+        is_made_from(node, source, phase)  # which notes the inputs as they are now
         nodes.append(node)
     return nodes[0], nodes[1]
 
