@@ -161,8 +161,9 @@ def test_a_stack_of_spirals_is_gridded_at_its_own_resolution_unless_undersampled
     xml = header((48, 48, 2), (96, 96, 4), "spiral").replace(
         "<reconSpace><matrixSize><x>48</x><y>48</y>", "<reconSpace><matrixSize><x>96</x><y>96</y>"
     )
+    planes, lengths = kspace_of(slab, (1,)), (750, 900)  # the outer plane stops short, as in a sphere
     full, half = (
-        [line for z in (0, 1) for line in along(spirals(count, of=8), kspace_of(slab, (1,))[:, z], 1 / 48, z)]
+        [line for z in (0, 1) for line in along(spirals(count, of=8)[:, : lengths[z]], planes[:, z], 1 / 48, z)]
         for count in (8, 4)
     )
     (volume,) = read_mri(write_ismrmrd(tmp_path / "a.h5", xml, full))
@@ -176,7 +177,7 @@ def test_3d_radial_lines_are_gridded():
     height, turn = np.linspace(-1, 1, 900), 2.39996 * np.arange(900)
     ends = np.array([height, *np.sqrt(1 - height**2) * [np.cos(turn), np.sin(turn)]]).T
     points = (ends[:, None] * np.arange(0, 8, 0.5)[:, None]).reshape(-1, 3).astype(np.float32)
-    assert rms(grid(sigpy.nufft(ball, points), points, (16, 16, 16), "it") - ball) < 0.04 * rms(ball)
+    assert rms(grid(sigpy.nufft(ball, points), points, (16, 16, 16)) - ball) < 0.04 * rms(ball)
 
 
 def test_k_space_whose_third_axis_is_not_what_its_format_implies_is_asked_about(abdomen, tmp_path, rng):

@@ -16,44 +16,42 @@ _LEAST_COVERED = 0.7
 _MOST_VOXELS_AT_ONCE = 2**25
 
 
-def in_cells(points: Array, shape: tuple[int, ...], field_mm: tuple[float, ...]) -> Array:
-    """Files name no unit. Take the usual one that puts the furthest point near the edge, or else put it there."""
-    half, reach = np.array(shape) / 2, np.array([np.abs(column).max() for column in points.T])
+def cells_a_unit(reach: Array, shape: tuple[int, ...], field_mm: tuple[float, ...]) -> Array:
+    """Files name no unit. Take the usual one that puts a trajectory's `reach` near the edge, or else put it there."""
+    half = np.array(shape) / 2
     per_mm = half / field_mm
     edge = min((0.5, np.pi, half, per_mm, 1000 * per_mm), key=lambda edge: abs(np.max(reach / edge) - 1))
     if abs(np.max(reach / edge) - 1) > _EDGE_TOLERANCE:
         edge = reach.max()
-    return np.asarray(points * (half / edge), np.float32)
+    return np.asarray(half / edge, np.float32)
 
 
-def grid(samples: Array, points: Array, shape: tuple[int, ...], name: str) -> Array:
+def grid(samples: Array, points: Array, shape: tuple[int, ...]) -> Array:
     """Return [coil, *shape] images of [coil, sample] values, on the scale of an orthonormal transform."""
-    weights, images = _weights(points.tobytes(), shape, name), np.empty((len(samples), *shape), np.complex64)
+    weights, images = _weights(points.tobytes(), shape), np.empty((len(samples), *shape), np.complex64)
     step = max(1, _MOST_VOXELS_AT_ONCE // math.prod(shape))
-    for coils in (slice(first, first + step) for first in range(0, len(samples), step)):
-        images[coils] = sigpy.nufft_adjoint(
-            samples[coils] * weights, points, images[coils].shape, oversamp=1.5, width=3
-        )
+    for first in range(0, len(samples), step):
+        weighted = samples[first : first + step] * weights
+        images[first : first + step] = sigpy.nufft_adjoint(weighted, points, (len(weighted), *shape), 1.5, width=3)
     return images
 
 
 @lru_cache(maxsize=1)  # slices and frames mostly share a trajectory
-def _weights(packed_points: bytes, shape: tuple[int, ...], name: str) -> Array:
+def _weights(packed_points: bytes, shape: tuple[int, ...]) -> Array:
     points = np.frombuffer(packed_points, np.float32).reshape(-1, len(shape))
-    if (covered := _middle_covered(points, shape)) < _LEAST_COVERED:
+    return np.asarray(_areas(points) * (np.abs(2 * points) <= shape).all(1))  # what overshoots would wrap round
+
+
+def check_covered(points: Array, shape: tuple[int, ...], name: str) -> None:
+    """Count the cells with a sample, out to half the radius. Radial scans routinely leave gaps beyond."""
+    visited = np.zeros(shape, bool)
+    visited[*(np.rint(points).astype(int) % shape).T] = True
+    radius_squared = sum(frequency**2 for frequency in np.ix_(*map(np.fft.fftfreq, shape)))
+    if (covered := visited[radius_squared < 0.25**2].mean()) < _LEAST_COVERED:
         raise InputError(
             f"{name} is undersampled: its trajectory covers only {covered:.0%} of the middle of k-space. "
             "Reconstruct it first (SENSE or compressed sensing), then denoise the images."
         )
-    return np.asarray(_areas(points) * (np.abs(2 * points) <= shape).all(1))  # what overshoots would wrap round
-
-
-def _middle_covered(points: Array, shape: tuple[int, ...]) -> float:
-    """Return the share of cells with a sample, out to half the radius. Radial scans routinely leave gaps beyond."""
-    visited = np.zeros(shape, bool)
-    visited[*(np.rint(points).astype(int) % shape).T] = True
-    radius_squared = sum(frequency**2 for frequency in np.ix_(*map(np.fft.fftfreq, shape)))
-    return float(visited[radius_squared < 0.25**2].mean())
 
 
 def _areas(points: Array) -> Array:

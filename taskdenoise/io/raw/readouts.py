@@ -94,7 +94,7 @@ def _cartesian(readouts: list[Readout], encoding: Encoding, name: str) -> Iterat
     for readout in readouts:
         z, y, x = (offset + n // 2 for offset, n in zip(readout.offset, matrix, strict=True))
         if not (0 <= z < matrix[0] and 0 <= y < matrix[1] and x >= 0 and x + readout.samples.shape[1] <= matrix[2]):
-            raise InputError(f"{name} has readouts outside the matrix {matrix[::-1]} that its header gives.")
+            raise _outside(matrix, name)
         place = np.s_[z, y, x : x + readout.samples.shape[1]]
         placed.append((place, readout.samples[:, ::-1] if readout.is_reversed else readout.samples))
         visits[place] += 1
@@ -110,23 +110,34 @@ def _cartesian(readouts: list[Readout], encoding: Encoding, name: str) -> Iterat
 
 def _gridded(readouts: list[Readout], encoding: Encoding, name: str) -> Iterable[Array]:
     """Spirals and radial lines, in a plane, a stack of planes or 3D."""
-    from taskdenoise.io.raw.gridding import grid, in_cells  # only these need sigpy
+    from taskdenoise.io.raw.gridding import cells_a_unit, check_covered, grid  # only these need sigpy
 
     matrix, planes = encoding.matrix, defaultdict(list)
     for readout in readouts:
-        planes[readout.offset[0]].append(readout)
-    axes = 3 if len(planes) == 1 and matrix[0] > 1 else 2
+        planes[readout.offset[0] + matrix[0] // 2].append(readout)
+    shape = matrix if len(planes) == 1 and matrix[0] > 1 else matrix[1:]
     if len(planes) > 1:
         check_fully_sampled(np.isin(np.arange(min(planes), max(planes) + 1), list(planes))[:, None], name)
+        if min(planes) < 0 or max(planes) >= matrix[0]:
+            raise _outside(matrix, name)
+    middle = _points(planes[min(planes, key=lambda z: abs(z - matrix[0] // 2))], len(shape), name)
+    scale = cells_a_unit(np.abs(middle).max(0), shape, encoding.field_mm[-len(shape) :])  # outer planes may be smaller
+    check_covered(middle * scale, shape, name)
     images = np.zeros((len(readouts[0].samples), *matrix), np.complex64)
-    for partition, members in planes.items():
-        if not 0 <= (z := partition + matrix[0] // 2) < matrix[0]:
-            raise InputError(f"{name} has readouts outside the matrix {matrix[::-1]} that its header gives.")
-        # A column after the coordinates holds density weights in the writer's own scale.
-        points = np.concatenate([r.trajectory[:, axes - 1 :: -1] for r in members if r.trajectory is not None])
-        if points.shape[1] < axes or not (np.isfinite(points).all() and points.any()):
-            raise InputError(f"The trajectory of {name} does not give {axes} coordinates a sample. Export it again.")
-        points = in_cells(points, matrix[-axes:], encoding.field_mm[-axes:])
+    for z, members in planes.items():
         samples = np.concatenate([readout.samples for readout in members], axis=1)
-        images[:, slice(None) if axes == 3 else z] = grid(samples, points, matrix[-axes:], name)
+        target = images[:, z] if len(planes) > 1 else images.reshape(-1, *shape)
+        target[...] = grid(samples, _points(members, len(shape), name) * scale, shape)
     return (to_images(coil, (0,)) for coil in images) if len(planes) > 1 else images
+
+
+def _points(readouts: list[Readout], axes: int, name: str) -> Array:
+    """A column after the coordinates holds density weights in the writer's own scale."""
+    points = np.concatenate([r.trajectory[:, axes - 1 :: -1] for r in readouts if r.trajectory is not None])
+    if points.shape[1] < axes or not (np.isfinite(points).all() and points.any()):
+        raise InputError(f"The trajectory of {name} does not give {axes} coordinates a sample. Export it again.")
+    return points
+
+
+def _outside(matrix: tuple[int, ...], name: str) -> InputError:
+    return InputError(f"{name} has readouts outside the matrix {matrix[::-1]} that its header gives.")
