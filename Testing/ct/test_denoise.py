@@ -57,6 +57,12 @@ def test_a_lesion_keeps_its_contrast_and_stays_in_its_slice(lesion):
     assert np.abs(kept[[0, 2]]).max() < 0.04
 
 
+def test_metal_on_an_extended_scale_keeps_its_value_and_the_tissue_round_it_loses_its_noise():
+    metal = blur(30000.0 * (radius(96) < 6), 0.8)
+    error = td.denoise_ct(body() + metal, SPACING) - body(noise=0) - metal
+    assert rms(error[:, TISSUE & (radius(96) > 10)]) < 5 and rms(error[:, radius(96) < 10]) < 35
+
+
 def test_a_noise_free_scan_comes_back_almost_unchanged():
     hu = ndimage.gaussian_filter(body(noise=0) + 20 * (radius(96) < 8), (0, 0.7, 0.7))
     assert rms(td.denoise_ct(hu, SPACING) - hu) < 1

@@ -20,6 +20,7 @@ from taskdenoise.tiles import tiled
 from taskdenoise.weight_files import read_model
 
 _REACH = 128
+_HIGHEST_HU = 3071.0  # the usual scale ends here, and metal far beyond would keep the noise round it
 
 
 class CtDenoiser:
@@ -31,6 +32,9 @@ class CtDenoiser:
 
     def denoise_stacks(self, stacks: Floats, sigma: float = 0.0, *, oversampled: bool = False) -> Floats:
         """Take [n, 3, y, x] HU without padding (a slice, then two neighbours) and return [n, y, x]."""
+        if self.model == "fast" and stacks.max() > _HIGHEST_HU:
+            usual = np.minimum(stacks, np.float32(_HIGHEST_HU))
+            return self.denoise_stacks(usual, oversampled=oversampled) + (stacks - usual)[:, 0]
         if oversampled and self.model == "fast":
             return at_half_size(self.denoise_stacks, stacks)
 
