@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from taskdenoise.evaluation.observers import detectability
     from taskdenoise.mri.denoise import denoise_coils, denoise_mri, sensitivity_maps
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "Dose",
     "InputError",
