@@ -59,8 +59,11 @@ class Combined:
 class CoilCombiner:
     """Combines the slices of one [coil, slice, y, x] scan alike. With no covariance, it does not whiten."""
 
-    def __init__(self, coils: Array, covariance: Array | None) -> None:
-        self._coils = coils
+    def __init__(self, coils: Array, covariance: Array | None, *, whitens: bool = True) -> None:
+        self._coils, self._loudest = coils, 1.0
+        if covariance is not None and not whitens:
+            powers, covariance = np.linalg.eigvalsh(covariance), None
+            self._loudest = float(powers[-1] / (powers.mean() or 1))
         slices = sampled_slices(coils.shape[1])
         sample = coils[:, slices, ::2, ::2].reshape(len(coils), -1).astype(np.complex128)
         reference = np.linalg.eigh(sample @ sample.conj().T)[1][:, -1]
@@ -82,7 +85,7 @@ class CoilCombiner:
 
     def combine(self, index: int) -> Combined:
         images, found = self.whitened(index)
-        maps = following_both(images, found, self._reference)
+        maps = following_both(images, found, self._reference, self._loudest)
         image = (maps.conj() * images).sum(0)
         return Combined(to_array(image), to_array(self._length(self._unwhitened(maps))) * self._restore_scale)
 

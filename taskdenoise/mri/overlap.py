@@ -12,8 +12,11 @@ _REACH = 1.5  # pixels
 _CHANCE = 2.0  # times the power of noise, which its mean over that reach seldom passes
 
 
-def following_both(images: Tensor, found: Sensitivities, reference: Tensor) -> Tensor:
-    """Return [coil, y, x] maps that, where two things overlap, point along their sum in each pixel."""
+def following_both(images: Tensor, found: Sensitivities, reference: Tensor, loudest: float) -> Tensor:
+    """Return [coil, y, x] maps that, where two things overlap, point along their sum in each pixel.
+
+    Noise that coils share can pass for a second thing. `loudest` is its greatest power over the mean; 1 if whitened.
+    """
     if found.pairs is None:
         return found.maps
     explained = found.maps * (found.maps.conj() * images).sum(0)
@@ -28,7 +31,8 @@ def following_both(images: Tensor, found: Sensitivities, reference: Tensor) -> T
     hidden[:, y, x] = (pairs * (pairs.conj() * left[:, y, x].T[..., None]).sum(1, keepdim=True)).sum(2).T
     hidden_power, left_power = blur(np.array([to_array(_power(part)) for part in (hidden, left)]), _REACH)
     noise = np.quantile(left_power[left_power >= 1e-6 * left_power.max()], 0.3) / (len(left) - 1)  # not in a mask
-    share = to_tensor(1 - (_CHANCE * noise / hidden_power.clip(min=_CHANCE * noise + 1e-30)) ** 2)
+    chance = float(_CHANCE * loudest * noise) + 1e-30
+    share = to_tensor(1 - (chance / hidden_power.clip(min=chance)) ** 2)
     y, x = ((share > 1e-3) & (_power(hidden) > 0)).nonzero().T
     both = explained[:, y, x] + share[y, x] * hidden[:, y, x]
     maps = found.maps.clone()

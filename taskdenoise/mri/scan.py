@@ -38,7 +38,7 @@ class MriScan:
         self.shape = data.shape[-3:]
         self.dtype = np.complex64 if np.iscomplexobj(data) else np.float32
         self.covariance = noise_covariance(data, noise_scan) if data.ndim == 4 else None
-        self._combiner = CoilCombiner(data, self.covariance if whiten else None) if data.ndim == 4 else None
+        self._combiner = CoilCombiner(data, self.covariance, whitens=whiten) if data.ndim == 4 else None
         self._combined: dict[int, Combined] = {}
         if whiten and whitened is not None:
             self._combined = {k: Combined(image, shading.real) for k, (image, shading) in enumerate(whitened)}
