@@ -63,6 +63,11 @@ def test_metal_on_an_extended_scale_keeps_its_value_and_the_tissue_round_it_lose
     assert rms(error[:, TISSUE & (radius(96) > 10)]) < 5 and rms(error[:, radius(96) < 10]) < 35
 
 
+def test_a_scan_saved_with_a_window_is_denoised():
+    truth, noisy = (volume.voxels[0].clip(-160, 240) for volume in (samples.head(), samples.low_dose_head()))
+    assert rms(td.denoise_ct(noisy) - truth) < 0.65 * rms(noisy - truth)
+
+
 def test_a_noise_free_scan_comes_back_almost_unchanged():
     hu = ndimage.gaussian_filter(body(noise=0) + 20 * (radius(96) < 8), (0, 0.7, 0.7))
     assert rms(td.denoise_ct(hu, SPACING) - hu) < 1

@@ -77,6 +77,9 @@ def draw_example(run: Run, size: int, rng: Generator, *, with_lesion: bool) -> F
         noisy[..., padding] = target[padding] = AIR_HU
     if not standard and rng.random() < 0.3:
         noisy, target = np.maximum(noisy, -1024), np.maximum(target, -1024)
+    elif not (standard or with_lesion) and rng.random() < 0.15:  # saved with a window
+        low, high = rng.uniform(-600, -100), rng.choice([rng.uniform(200, 600), 3071])
+        noisy, target = noisy.clip(low, high), target.clip(low, high)
     seen = np.subtract(*noisy[0 if lesion[0].any() else 1])
     oddity = rng.random()
     if single:
@@ -174,7 +177,7 @@ def _faint_lesion(span: int, noise_hu: float, rng: Generator) -> Floats:
         shape, contrast = np.exp(-0.5 * np.minimum(distance / radius, 8) ** 2), noise_hu * rng.uniform(8, 18) / radius
     else:
         shape = np.clip((radius - distance) / _log_uniform(rng, 0.4, 3) + 0.5, 0, 1)
-        contrast = rng.choice([-1, 1]) * noise_hu * rng.uniform(0.5, 1.2) * (7 / radius) ** 0.7
+        contrast = rng.choice([-1, 1]) * noise_hu * rng.uniform(0.42, 1.1) * (7 / radius) ** 0.7
     presence = np.array([1, *(rng.random(2) < rng.choice([0, 0.5, 1], p=[0.45, 0.2, 0.35]))])
     if rng.random() < 0.12:  # in the next slice only, from where it must not leak
         presence[:2] = 0, 1
@@ -195,8 +198,8 @@ def _varied_noise(ramp_noise: Array, rng: Generator) -> Array:
     kind = rng.random()
     if kind < 0.2:
         noise = rng.standard_normal(ramp_noise.shape, np.float32)
-        if kind < 0.1:  # a reformat, whose noise is drawn out along one axis
-            response = np.exp(-((along_y / _log_uniform(rng, 0.12, 1)) ** 2) - (along_x / rng.uniform(0.25, 1)) ** 2)
+        if kind < 0.13:  # a reformat, whose noise is drawn out along one axis
+            response = np.exp(-((along_y / _log_uniform(rng, 0.08, 1)) ** 2) - (along_x / rng.uniform(0.25, 1)) ** 2)
             noise = _filtered(noise, response)
     elif kind < 0.5:  # a lung kernel
         radial = np.hypot(along_y, along_x)

@@ -29,7 +29,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "redcnn": {"width": 24},
 }
 _PATCH = {"fast": 96, "scnn": 48, "redcnn": 48}
-_CONTRAST_WANTED, _CONTRAST_WEIGHT = 0.89, 2.0  # squared error alone would shrink a faint lesion to about half
+_CONTRAST_WANTED, _CONTRAST_WEIGHT = 0.9, 2.0  # squared error alone would shrink a faint lesion to about half
 _NO_LESION = 100.0  # in HU^4; a lesion in padding or in no noise counts as kept
 _RUN_SLICES = 5
 _MOST_RUNS_A_SCAN = 8  # slices far apart teach as much as all of them, and memory stays bounded
