@@ -52,6 +52,13 @@ def test_filtered_or_uneven_noise_is_removed(step, as_magnitude, body, rng):
     assert after < 0.62 * before
 
 
+@pytest.mark.parametrize("kind", [np.abs, np.asarray])
+def test_one_small_slice_that_was_zero_filled_is_denoised(kind, rng):
+    truth = 4.0 * (radius(56) < 18) + 0j
+    image, truth = (resize(values, (168, 168)) for values in (truth + complex_noise(truth.shape, rng), truth))
+    assert rms(np.abs(td.denoise_mri(kind(image))) - np.abs(truth)) < 0.6 * rms(np.abs(image) - np.abs(truth))
+
+
 @pytest.mark.parametrize("step", STEPS)
 def test_a_textured_crop_with_no_air_is_never_made_worse(step, abdomen, rng):
     image, truth = scan_after(step, abdomen, 8, rng, as_magnitude=True)

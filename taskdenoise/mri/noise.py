@@ -13,6 +13,7 @@ from taskdenoise.arrays import Array
 from taskdenoise.mri.filtering import Filtering, band_edge, resize_masked
 from taskdenoise.mri.noise_reader import MODEL, PATCH, NoiseReader, describe
 from taskdenoise.mri.patches import BLOCK, RING, flattest, in_tissue, patches_and_area, patches_with_data
+from taskdenoise.resampling import resize
 from taskdenoise.runner import Runner
 from taskdenoise.weight_files import read_model
 
@@ -21,6 +22,8 @@ _MOST_CUTS = 3
 _WIDEST_CUT = 0.975
 _LEAST_AREA = 3000
 _AIR_PATCH, _MOST_MISREAD = 24, 0.07
+_AIR_OVER_FLOOR, _HIGHEST_SURE_SNR = (0.75, 1.6), 12.0
+_EMPTY = 0.05  # of the noise
 _FLAT = 0.06  # the spread of log power below which a spectrum counts as white
 
 
@@ -88,12 +91,24 @@ def _level_and_filtering(slices: Array) -> tuple[float, Filtering, float]:
             break
         matrix, reading = (height, width), closer
     spectrum = reading.spectrum
-    if np.log(spectrum).std() < _FLAT and (matrix == whole or reading.area >= _LEAST_AREA):
+    is_sure = reading.area >= _LEAST_AREA or (matrix != whole and _is_enlarged(slices, matrix, spectrum))
+    if np.log(spectrum).std() < _FLAT and (matrix == whole or is_sure):
         return float(np.sqrt(spectrum.mean())), Filtering(matrix), 1.0
-    if reading.area < _LEAST_AREA:  # too little to tell filtered noise from anatomy, so take the lower reading
+    if not is_sure:  # too little to tell filtered noise from anatomy, so take the lower reading
         return min(plain_level(slices), float(np.sqrt(spectrum.mean()))), Filtering(whole), 1.0
     level = float(np.sqrt(spectrum[:3, :3].mean()))
     return level, Filtering(matrix, spectrum / level**2), reading.floor**0.5 / level
+
+
+def _is_enlarged(slices: Array, matrix: tuple[int, int], spectrum: Array) -> bool:
+    """Whether anything but a reading from few pixels says that `matrix` holds noise, and not just smooth anatomy."""
+    noise, whole = np.sqrt(spectrum.mean()), cast("tuple[int, int]", slices.shape[1:])
+    height, width = np.minimum(np.add(matrix, 4), whole).tolist()
+    if np.iscomplexobj(slices) and 0 < np.std(slices - resize(resize(slices, (height, width)), whole)) < _EMPTY * noise:
+        return True  # its outer k-space is empty
+    brightness = np.abs(patches_with_data(resize_masked(slices, matrix), BLOCK, _MOST_BLOCKS)).mean((1, 2)) / noise
+    air, tissue = np.quantile(brightness, [0.05, 0.8]) if len(brightness) else (0, 0)
+    return bool(_AIR_OVER_FLOOR[0] < air / np.sqrt(np.pi / 2) < _AIR_OVER_FLOOR[1] and tissue < _HIGHEST_SURE_SNR)
 
 
 def _correction_from_air(magnitude: Array) -> float:
