@@ -39,6 +39,12 @@ def test_in_a_scan_with_white_noise_d_prime_is_the_closed_form():
     assert plain.contrast_kept == pytest.approx(1) and denoised.variance < plain.variance / 10
 
 
+def test_the_coarse_noise_that_the_denoiser_keeps_still_counts_against_a_wide_lesion():
+    wide, options = replace(SPECK, kind="low-contrast"), replace(QUICK, realisations=150, sigmas=(0,))
+    found = [evaluate(body(3, 192, seed=k), wide, replace(options, seed=k)).rows[0].d_prime for k in range(3)]
+    assert np.mean(found) == pytest.approx(10 * 4 * np.sqrt(np.pi) / 30, rel=0.1)
+
+
 def test_a_scans_own_noise_is_that_of_the_dose_it_was_made_with():
     dose = td.Dose(2e4, "hann")
     hu = td.simulate_low_dose(body(3, 192, noise=0), 0.7, dose)

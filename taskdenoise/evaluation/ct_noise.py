@@ -46,17 +46,27 @@ def flat_patches(cleaned: Array) -> Array:
     return np.argsort(roughness, kind="stable")[: max(1, np.count_nonzero(np.isfinite(roughness)) // 3)]
 
 
-def patch_power(residual: Array, chosen: Array) -> float:
-    return float(np.mean(_patches(residual)[chosen] ** 2))
+def share_removed(added: Array, removed: Array, chosen: Array) -> Array:
+    """Return how much of the noise added to [draw, y, x] was removed, at each of a patch's frequencies."""
+    ring = np.rint(np.hypot(*frequencies(_PATCH)) * _PATCH).astype(int)
+    given, found = (
+        np.bincount(ring.ravel(), np.sum([_power(image[None], chosen) for image in images], 0).ravel())
+        for images in (added, removed)
+    )
+    return np.asarray(np.clip(found / given, 0.25, 1.2)[ring])
 
 
-def noise_of_residual(residual: Array, chosen: Array, size: int, grain: int = 1) -> LocalNoise:
-    """Take what the denoiser removed from [slice, y, x], in the `flat_patches` chosen.
+def _power(images: Array, chosen: Array) -> Array:
+    window = np.outer(*[np.hanning(_PATCH + 2)[1:-1]] * 2)
+    return np.asarray((np.abs(fft.fft2(_patches(images)[chosen] * window)) ** 2).mean(0) / (window**2).sum() + 1e-12)
+
+
+def noise_of_residual(residual: Array, chosen: Array, size: int, grain: int, share: Array | float = 1.0) -> LocalNoise:
+    """Take what the denoiser removed from [slice, y, x], in the `flat_patches` chosen, and its `share_removed`.
 
     `grain` is the number of pixels that the denoiser saw as one.
     """
-    window = np.outer(*[np.hanning(_PATCH + 2)[1:-1]] * 2)
-    measured = (np.abs(fft.fft2(_patches(residual)[chosen] * window)) ** 2).mean(0) / (window**2).sum() + 1e-12
+    measured = _power(residual, chosen) / share
     along_y, along_x = frequencies(_PATCH)
     radius, angle = np.hypot(along_y, along_x), np.arctan2(along_y, along_x)
     band = (radius * grain > _FITTED_BAND[0]) & (radius * grain < _FITTED_BAND[1])

@@ -19,7 +19,7 @@ from taskdenoise.ct.projection import Filter
 from taskdenoise.ct.settings import MAX_SIGMA
 from taskdenoise.ct.simulation import Dose, SliceScan
 from taskdenoise.errors import InputError
-from taskdenoise.evaluation.ct_noise import LocalNoise, flat_patches, noise_of_residual, patch_power
+from taskdenoise.evaluation.ct_noise import LocalNoise, flat_patches, noise_of_residual, share_removed
 from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_HU, Site, region
 from taskdenoise.evaluation.measures import Measures
 from taskdenoise.evaluation.options import EvaluationOptions
@@ -83,14 +83,13 @@ class CtExperiment(Experiment):
         return region(self._without_padding(slices, indices), self.site.index[1:], size)
 
     def _own_noise(self, residual: Array, cleaned: Array) -> LocalNoise:
-        """The residual is less than the noise. Adding noise like it, and denoising again, tells by how much."""
+        """The residual is less than the noise, most of all when coarse. Denoising known noise tells by how much."""
         chosen, size = flat_patches(cleaned[:1]), cleaned.shape[-1]
         everywhere, grain = flat_patches(cleaned), 1 + self._coarse_scan
         trial = self._stacks(cleaned, noise_of_residual(residual, everywhere, size, grain), 2, np.random.default_rng(0))
         removed = trial[:, 0] - self._denoisers["cleaner"].denoise_stacks(trial, oversampled=self._coarse_scan)
-        share = np.mean([patch_power(image[None], chosen) for image in removed]) / (patch_power(residual, chosen) or 1)
-        first = noise_of_residual(residual, everywhere, self._size, grain)
-        return LocalNoise(first.spectrum / np.clip(share, 0.4, 1.2), first.slice_correlation)
+        share = share_removed(trial[:, 0] - cleaned[0], removed, chosen)
+        return noise_of_residual(residual, everywhere, self._size, grain, share)
 
     def _stacks(self, anatomy: Array, noise: LocalNoise, count: int, rng: Generator) -> Array:
         return np.asarray(anatomy + noise.draw(count, rng)[:, [0, 0, 0] if self._single else [0, 1, 2]])
