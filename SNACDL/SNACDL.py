@@ -16,7 +16,7 @@ from taskdenoise.panels.module import DenoiseLogic, PanelWidget, describe  # noq
 from taskdenoise.scene import Node  # noqa: E402
 
 if TYPE_CHECKING:
-    from taskdenoise.arrays import Progress
+    from taskdenoise.core.arrays import Progress
 
 
 class SNACDL(ScriptedLoadableModule):

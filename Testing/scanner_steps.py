@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from scipy import fft, ndimage
 
+from taskdenoise.core.resampling import resize
 from taskdenoise.mri.simulation import complex_noise, random_phase, tissue_level
-from taskdenoise.resampling import resize
 
 
 def in_k_space(window):

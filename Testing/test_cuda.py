@@ -8,9 +8,9 @@ import pytest
 import torch
 
 import taskdenoise as td
+from taskdenoise.core.planes import choose_planes
 from taskdenoise.ct.settings import MODELS, CtSettings
 from taskdenoise.mri.simulation import simulate_scan
-from taskdenoise.planes import choose_planes
 from taskdenoise.training.adaptation import adapt
 from taskdenoise.worker.client import Worker
 from taskdenoise.worker.preview import Preview

@@ -10,11 +10,11 @@ import sigpy
 from sigpy.mri import pipe_menon_dcf
 
 from benchmarks.common import print_table, seconds
-from taskdenoise.blur import blur
+from taskdenoise.core.blur import blur
+from taskdenoise.core.resampling import resize
 from taskdenoise.io.raw.gridding import grid
 from taskdenoise.io.samples import abdomen
 from taskdenoise.mri.simulation import ring_of_coils
-from taskdenoise.resampling import resize
 
 SHAPE = (256, 256)
 RADIUS = np.hypot(*(np.indices(SHAPE) - 128))

@@ -31,8 +31,8 @@ def python(job, folder):
         td.denoise_ct(data, (1, 0.43, 0.43))
     else:
         from benchmarks.paper_figures import study
+        from taskdenoise.core.volume import Volume
         from taskdenoise.evaluation.options import EvaluationOptions
-        from taskdenoise.io.volume import Volume
 
         volume = Volume(data, np.diag([1, 0.43, 0.43])[:, ::-1], np.zeros(3), "")
         study(volume, (len(data) // 2, *AT[::-1]), "low-contrast", EvaluationOptions()).run()

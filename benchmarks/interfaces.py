@@ -11,11 +11,11 @@ import click
 import numpy as np
 
 from benchmarks.common import ct_scan, print_table, seconds
+from taskdenoise.core.resampling import resize
+from taskdenoise.core.volume import Volume
 from taskdenoise.io.samples import abdomen
-from taskdenoise.io.volume import Volume
 from taskdenoise.io.volume_files import write_volume_file
 from taskdenoise.mri.simulation import simulate_scan
-from taskdenoise.resampling import resize
 
 SIZES = {"CT": [1, 300, 3000], "MRI": [1, 14, 140], "Evaluation": [1, 300, 3000]}
 

@@ -5,16 +5,16 @@ import numpy as np
 
 from benchmarks.common import print_table
 from benchmarks.paper_figures import study
-from taskdenoise.blur import blur
+from taskdenoise.core.blur import blur
+from taskdenoise.core.resampling import resize
+from taskdenoise.core.volume import Volume
 from taskdenoise.ct.denoise import CtDenoiser
 from taskdenoise.ct.simulation import CLINICAL_DOSE, SliceScan
 from taskdenoise.evaluation.lesions import region
 from taskdenoise.evaluation.measures import TEMPLATE_PAIRS, measure
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.io.samples import head
-from taskdenoise.io.volume import Volume
-from taskdenoise.parallel import for_each_slice
-from taskdenoise.resampling import resize
+from taskdenoise.runtime.parallel import for_each_slice
 
 SIZE, AT, SIGMAS = 192, (0, 124, 96), (0.0, 2.0)
 

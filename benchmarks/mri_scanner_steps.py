@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.common import FOLDER, print_table
 from benchmarks.mri_quality import anatomies
-from taskdenoise.blur import blur
+from taskdenoise.core.blur import blur
 from taskdenoise.mri.denoise import MriDenoiser
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.settings import MriSettings

@@ -12,7 +12,7 @@ from scipy import ndimage
 import taskdenoise as td
 from benchmarks.common import FOLDER, print_table
 from benchmarks.ct_quality import centre
-from taskdenoise.blur import blur
+from taskdenoise.core.blur import blur
 from taskdenoise.ct.denoise import CtDenoiser
 from taskdenoise.ct.simulation import PAPER_DOSE, SliceScan
 from taskdenoise.evaluation.lesions import Lesion, locate

@@ -13,11 +13,11 @@ import taskdenoise as td
 from benchmarks.common import anisotropic_diffusion, ct_scan, print_table, seconds
 from benchmarks.mri_quality import bm3d_complex
 from benchmarks.paper_figures import study
+from taskdenoise.core.resampling import resize
 from taskdenoise.ct.networks import build_network
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.io.samples import abdomen, low_dose_head, low_field_abdomen
 from taskdenoise.mri.simulation import simulate_scan
-from taskdenoise.resampling import resize
 
 
 def ct_rows():

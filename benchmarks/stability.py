@@ -5,7 +5,7 @@ import numpy as np
 from scipy import ndimage, stats
 
 from benchmarks.common import FOLDER, print_table
-from taskdenoise.blur import blur
+from taskdenoise.core.blur import blur
 from taskdenoise.ct.denoise import CtDenoiser
 from taskdenoise.ct.simulation import CLINICAL_DOSE, simulate_low_dose
 from taskdenoise.evaluation.stability import stability

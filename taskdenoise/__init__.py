@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
 
 if TYPE_CHECKING:
     from taskdenoise.ct.denoise import denoise_ct

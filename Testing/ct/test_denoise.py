@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from scipy import ndimage, optimize
 
 import taskdenoise as td
-from taskdenoise import runner, tiles
-from taskdenoise.blur import blur
+from taskdenoise.core.blur import blur
 from taskdenoise.ct.settings import MODELS
-from taskdenoise.devices import DeviceChoice
 from taskdenoise.io import samples
-from taskdenoise.parallel import slice_threads
+from taskdenoise.runtime import runner, tiles
+from taskdenoise.runtime.devices import DeviceChoice
+from taskdenoise.runtime.parallel import slice_threads
 from Testing.phantoms import body, radius, rms
 
 SPACING = (2.0, 0.7, 0.7)

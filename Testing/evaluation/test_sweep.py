@@ -6,12 +6,12 @@ import pytest
 from scipy import ndimage
 
 import taskdenoise as td
+from taskdenoise.core.volume import Volume
 from taskdenoise.evaluation.lesions import Lesion, locate
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.results import Evaluation
 from taskdenoise.evaluation.study import Study
 from taskdenoise.io.evaluation_files import write_evaluation
-from taskdenoise.io.volume import Volume
 from taskdenoise.mri.simulation import simulate_scan
 from Testing.phantoms import body, radius
 

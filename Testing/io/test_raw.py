@@ -10,7 +10,7 @@ from scipy import io
 from scipy.spatial.transform import Rotation
 
 import taskdenoise as td
-from taskdenoise.blur import blur
+from taskdenoise.core.blur import blur
 from taskdenoise.io.mri_reading import read_mri
 from taskdenoise.io.raw import ArrayHints
 from taskdenoise.io.raw.gridding import grid

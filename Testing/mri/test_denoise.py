@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import taskdenoise as td
-from taskdenoise.blur import blur
+from taskdenoise.core.blur import blur
 from taskdenoise.mri.cdlnet import CdlNet, cosine_filters
 from taskdenoise.mri.coil2coil import draw_pair, draw_window, prepare_scan
 from taskdenoise.mri.simulation import (

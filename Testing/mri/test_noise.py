@@ -4,14 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import taskdenoise as td
-from taskdenoise.blur import blur
+from taskdenoise.core.blur import blur
+from taskdenoise.core.resampling import resize
 from taskdenoise.io import samples
 from taskdenoise.mri.coils import noise_covariance, whitening_matrix
 from taskdenoise.mri.covariance import sample_covariance
 from taskdenoise.mri.noise import estimate_noise
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.simulation import coil_noise, complex_noise, random_covariance, simulate_scan
-from taskdenoise.resampling import resize
 from Testing.phantoms import radius, rms
 from Testing.scanner_steps import BEFORE_MAGNITUDE, NOISIER_IN_THE_MIDDLE, STEPS, scan_after
 

@@ -61,5 +61,5 @@ def test_the_self_tests_pass_from_a_checkout_with_only_the_module_folders_on_the
 def test_a_wheel_carries_its_weights(tmp_path):
     run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, folder=ROOT)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
-    code = "from taskdenoise.weight_files import *; read_model('fast'); print(shipped_file('weights', ''))"
+    code = "from taskdenoise.runtime.weight_files import *; read_model('fast'); print(shipped_file('weights', ''))"
     assert run(sys.executable, "-c", code, folder=tmp_path).strip() == str(tmp_path / "taskdenoise/weights")

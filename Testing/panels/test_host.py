@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from taskdenoise.resources import shipped_file
+from taskdenoise.core.resources import shipped_file
 from Testing.host import qt
 
 RECORDED = json.loads((pathlib.Path(qt.__file__).parent / "pythonqt_behaviour.json").read_text())

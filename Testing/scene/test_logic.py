@@ -130,8 +130,8 @@ def test_console_and_shell_agree_on_a_transformed_oblique_volume(ct, host, tmp_p
 
 @pytest.mark.parametrize("count", [2, 5])
 def test_coil_data_and_its_noise_scan_come_back_with_a_saved_scene(count, mri, abdomen, tmp_path, rng):
+    from taskdenoise.core.volume import Volume
     from taskdenoise.io.coil_sets import _coil_set
-    from taskdenoise.io.volume import Volume
 
     scan = simulate_scan(abdomen[:, :64, :80], 5, rng, coils=count)
     noise_scan = coil_noise(scan.covariance, (60,), rng)

@@ -8,9 +8,9 @@ import taskdenoise as td
 from taskdenoise.ct.networks import build_network
 from taskdenoise.mri.network import SnacNetwork
 from taskdenoise.mri.simulation import simulate_scan
+from taskdenoise.runtime.weight_files import read_model, read_weights
 from taskdenoise.training import adaptation, ct, loop, mri
 from taskdenoise.training.patients import patient_of, split_by_patient
-from taskdenoise.weight_files import read_model, read_weights
 from Testing.phantoms import body, rms, write_image
 
 

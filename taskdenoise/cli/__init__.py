@@ -9,7 +9,7 @@ from taskdenoise.cli.demo import demo
 from taskdenoise.cli.evaluate import evaluate
 from taskdenoise.cli.mri import mri
 from taskdenoise.cli.train import train
-from taskdenoise.errors import InputError, explain
+from taskdenoise.core.errors import InputError, explain
 
 
 class _Commands(click.Group):

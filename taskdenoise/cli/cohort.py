@@ -10,18 +10,18 @@ from dataclasses import asdict, astuple, dataclass, fields
 from pathlib import Path
 
 from taskdenoise import __version__
-from taskdenoise.arrays import Progress
 from taskdenoise.cli import ct_files, mri_files
+from taskdenoise.core.arrays import Progress
+from taskdenoise.core.errors import InputError, explain
+from taskdenoise.core.staging import staged
 from taskdenoise.ct.settings import CtSettings
-from taskdenoise.errors import InputError, explain
 from taskdenoise.io.dicom_series import files_below, stacks_in
 from taskdenoise.io.outputs import Outputs
 from taskdenoise.io.raw import ArrayHints, is_raw
-from taskdenoise.io.staging import staged
 from taskdenoise.io.tables import write_csv
 from taskdenoise.io.volume_files import volume_suffix
 from taskdenoise.mri.settings import MODEL, MriSettings
-from taskdenoise.weight_files import read_model
+from taskdenoise.runtime.weight_files import read_model
 
 SUMMARY = "summary.csv"
 FORMAT_VERSION = 1

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from taskdenoise.arrays import Progress
+from taskdenoise.core.arrays import Progress
 from taskdenoise.ct.settings import CtSettings
 from taskdenoise.io.ct_reading import checked_ct
 from taskdenoise.io.outputs import Outputs

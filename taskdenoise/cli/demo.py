@@ -14,10 +14,10 @@ def demo(folder: Path) -> None:
     import numpy as np
 
     from taskdenoise.cli import ct_files, mri_files
+    from taskdenoise.core.staging import staged
     from taskdenoise.ct.settings import CtSettings
     from taskdenoise.io import samples
     from taskdenoise.io.outputs import Outputs
-    from taskdenoise.io.staging import staged
     from taskdenoise.io.volume_files import write_volume_file
     from taskdenoise.mri.settings import MriSettings
 

@@ -9,8 +9,8 @@ from taskdenoise.cli import options
 from taskdenoise.cli.options import PATH
 
 if TYPE_CHECKING:
+    from taskdenoise.core.volume import Volume
     from taskdenoise.io.raw import ArrayHints
-    from taskdenoise.io.volume import Volume
 
 _KINDS = ["low-contrast", "calcification", "disc", "sphere"]
 
@@ -54,12 +54,12 @@ def evaluate(
     **chosen: Any,
 ) -> None:
     """Measure how well a simulated lesion can be detected in a CT or MR scan, with and without denoising."""
+    from taskdenoise.core.staging import check_destinations
     from taskdenoise.evaluation.lesions import Lesion, locate
     from taskdenoise.evaluation.options import EvaluationOptions
     from taskdenoise.evaluation.study import Study
     from taskdenoise.io.evaluation_files import write_evaluation
     from taskdenoise.io.raw import ArrayHints
-    from taskdenoise.io.staging import check_destinations
 
     settings = EvaluationOptions(weights=str(weights) if weights else None, **chosen)
     volume = _read(source, (modality or "").upper(), series, ArrayHints(axes, domain, variable))

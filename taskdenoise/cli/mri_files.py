@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from taskdenoise.arrays import Progress
+from taskdenoise.core.arrays import Progress
 from taskdenoise.io.mri_reading import read_mri
 from taskdenoise.io.outputs import Outputs
 from taskdenoise.io.raw import ArrayHints

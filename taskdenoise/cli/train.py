@@ -9,7 +9,7 @@ import click
 
 from taskdenoise.cli import options
 from taskdenoise.cli.options import PATH, progress_bar
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
 
 if TYPE_CHECKING:
     from taskdenoise.training.loop import Task
@@ -65,10 +65,10 @@ class _Run:
             raise InputError(f'"{self.out}" holds finished weights. Choose another output, or remove it.')
         import torch
 
-        from taskdenoise.devices import choose_device
-        from taskdenoise.io.staging import check_destinations
-        from taskdenoise.parallel import keep_freed_memory
-        from taskdenoise.weight_files import read_model
+        from taskdenoise.core.staging import check_destinations
+        from taskdenoise.runtime.devices import choose_device
+        from taskdenoise.runtime.parallel import keep_freed_memory
+        from taskdenoise.runtime.weight_files import read_model
 
         check_destinations([self.out], [])
         keep_freed_memory()

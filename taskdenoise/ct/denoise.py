@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from taskdenoise.arrays import Array, Floats, Progress
+from taskdenoise.core.arrays import Array, Floats, Progress
+from taskdenoise.core.planes import Planes, choose_planes
 from taskdenoise.ct.grain import at_half_size, is_oversampled
 from taskdenoise.ct.hounsfield import check_finite, check_volume
 from taskdenoise.ct.networks import apply_network, build_network, network_input
 from taskdenoise.ct.padding import with_air_for_padding
 from taskdenoise.ct.settings import CtSettings
-from taskdenoise.parallel import for_each_slice
-from taskdenoise.planes import Planes, choose_planes
-from taskdenoise.runner import Runner
-from taskdenoise.tiles import tiled
-from taskdenoise.weight_files import read_model
+from taskdenoise.runtime.parallel import for_each_slice
+from taskdenoise.runtime.runner import Runner
+from taskdenoise.runtime.tiles import tiled
+from taskdenoise.runtime.weight_files import read_model
 
 _REACH = 128
 _HIGHEST_HU = 3071.0  # the usual scale ends here, and metal far beyond would keep the noise round it

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from taskdenoise.blocks import Block
+from taskdenoise.runtime.blocks import Block
 
 _QUIETEST_HU = 0.05
 

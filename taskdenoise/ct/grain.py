@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from taskdenoise.arrays import Array
-from taskdenoise.resampling import resize
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.resampling import resize
 
 _COARSEST_PIXEL_MM = 0.4  # with larger pixels, what looks like coarse noise is anatomy
 _LEAST_RATIO = 1.8

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.limits import check_size
 from taskdenoise.ct.padding import AIR_HU
-from taskdenoise.errors import InputError
-from taskdenoise.limits import check_size
 
 _SAMPLED_VOXELS = 200_000
 _LARGEST_MAGNITUDE = 1e6

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from taskdenoise.arrays import Floats
-from taskdenoise.blur import blur
+from taskdenoise.core.arrays import Floats
+from taskdenoise.core.blur import blur
 from taskdenoise.ct.fast_network import FastNetwork
 from taskdenoise.ct.paper_networks import RedCnn, SigmaCnn
 

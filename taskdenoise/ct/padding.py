@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from taskdenoise.arrays import Array, Floats, Mask
+from taskdenoise.core.arrays import Array, Floats, Mask
 
 AIR_HU = -1000.0
 _BELOW_ANY_AIR_HU = -1200.0

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy import fft, sparse, special
 
-from taskdenoise.arrays import Array, Floats
+from taskdenoise.core.arrays import Array, Floats
 
 Filter: TypeAlias = Literal["ramp", "hann"]
 

@@ -5,11 +5,11 @@ from numbers import Real
 
 import numpy as np
 
-from taskdenoise.arrays import Array, Floats
-from taskdenoise.blur import blur_known
-from taskdenoise.errors import InputError
-from taskdenoise.limits import check_strength
-from taskdenoise.provenance import Provenance
+from taskdenoise.core.arrays import Array, Floats
+from taskdenoise.core.blur import blur_known
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.limits import check_strength
+from taskdenoise.core.provenance import Provenance
 
 MODELS = ("fast", "scnn", "redcnn")
 MAX_SIGMA = 8.0

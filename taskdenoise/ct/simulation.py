@@ -6,10 +6,10 @@ from itertools import product
 import numpy as np
 from scipy import fft, special
 
-from taskdenoise.arrays import Array, Floats
+from taskdenoise.core.arrays import Array, Floats
+from taskdenoise.core.errors import InputError
 from taskdenoise.ct.padding import find_padding
 from taskdenoise.ct.projection import Filter, filter_window, parallel_beam
-from taskdenoise.errors import InputError
 
 WATER_PER_MM = 0.02
 

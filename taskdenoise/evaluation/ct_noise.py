@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from scipy import fft, ndimage, optimize
 
-from taskdenoise.arrays import Array, Floats
+from taskdenoise.core.arrays import Array, Floats
 
 _PATCH = 32
 _FITTED_BAND = (0.09, 0.32)  # cycles a pixel; below it the denoiser leaves noise in, so the residual has none

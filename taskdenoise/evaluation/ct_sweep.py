@@ -10,7 +10,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.planes import Planes
 from taskdenoise.ct.denoise import CtDenoiser
 from taskdenoise.ct.grain import is_oversampled
 from taskdenoise.ct.hounsfield import check_finite
@@ -18,13 +20,11 @@ from taskdenoise.ct.padding import find_padding, with_air_for_padding
 from taskdenoise.ct.projection import Filter
 from taskdenoise.ct.settings import MAX_SIGMA
 from taskdenoise.ct.simulation import Dose, SliceScan
-from taskdenoise.errors import InputError
 from taskdenoise.evaluation.ct_noise import LocalNoise, flat_patches, noise_of_residual, share_removed
 from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_HU, Site, region
 from taskdenoise.evaluation.measures import Measures
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.sweep import Experiment, Key, centre_of, with_and_without
-from taskdenoise.planes import Planes
 
 _MARGIN = 16  # what blur and the paper's networks see beyond the scored square
 _SMALLEST_REGION = 128  # `fast` judges noise from far round, and would smooth a smaller square more than a slice

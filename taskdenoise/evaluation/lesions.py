@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from taskdenoise.arrays import Array, Floats
-from taskdenoise.errors import InputError
-from taskdenoise.planes import Planes
+from taskdenoise.core.arrays import Array, Floats
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.planes import Planes
 
 KINDS = ("low-contrast", "calcification", "disc", "sphere")
 DEFAULT_CONTRAST_HU = {"low-contrast": 10.0, "calcification": 60.0, "disc": 10.0, "sphere": 10.0}

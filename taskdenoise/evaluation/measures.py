@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
 from taskdenoise.evaluation.observers import PairedEstimate, paired_detectability
 from taskdenoise.evaluation.results import Row
 

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.planes import nearest_slices
 from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_IN_NOISE, Site, region
 from taskdenoise.evaluation.measures import Measures
 from taskdenoise.evaluation.options import EvaluationOptions
@@ -19,7 +20,6 @@ from taskdenoise.mri.rician import stabilise
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.settings import MriSettings
 from taskdenoise.mri.simulation import complex_noise
-from taskdenoise.planes import nearest_slices
 
 _MARGIN = 12
 

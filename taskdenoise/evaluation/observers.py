@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft, optimize, special
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
 
 OBSERVERS = ("npw", "npwe", "cho")
 PIXELS_PER_DEGREE = 29.0  # a 0.3 mm screen pixel seen from 50 cm

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from taskdenoise.core.errors import InputError
 from taskdenoise.ct.settings import CtSettings
-from taskdenoise.errors import InputError
 from taskdenoise.evaluation.observers import OBSERVERS
 
 FEWEST_REALISATIONS, MOST_REALISATIONS = 24, 2000

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from taskdenoise import __version__
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
 
 FORMAT_VERSION = 1
 

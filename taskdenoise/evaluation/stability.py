@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from taskdenoise.arrays import Array, Floats, Mask
-from taskdenoise.blur import blur
+from taskdenoise.core.arrays import Array, Floats, Mask
+from taskdenoise.core.blur import blur
 from taskdenoise.ct.denoise import CtDenoiser
 from taskdenoise.ct.grain import is_oversampled
 from taskdenoise.ct.hounsfield import check_finite

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from taskdenoise.arrays import Array, Progress
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array, Progress
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.planes import Planes
 from taskdenoise.evaluation.lesions import Site
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.results import Evaluation
-from taskdenoise.planes import Planes
 
 if TYPE_CHECKING:
     from taskdenoise.evaluation.sweep import Experiment

@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from taskdenoise.arrays import Array, Progress
+from taskdenoise.core.arrays import Array, Progress
 from taskdenoise.evaluation.lesions import Site
 from taskdenoise.evaluation.measures import TEMPLATE_PAIRS, Measures, measure
 from taskdenoise.evaluation.options import FEWEST_REALISATIONS, EvaluationOptions
 from taskdenoise.evaluation.results import Evaluation, LesionResult
-from taskdenoise.parallel import for_each_slice
+from taskdenoise.runtime.parallel import for_each_slice
 
 Key: TypeAlias = tuple[str, float]
 """A method and its level."""

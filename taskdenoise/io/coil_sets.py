@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.volume import Volume
 from taskdenoise.io.raw import ArrayHints
-from taskdenoise.io.volume import Volume
 from taskdenoise.mri.sources import without_phase
 
 

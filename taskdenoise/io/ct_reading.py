@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from taskdenoise.core.volume import Volume
 from taskdenoise.ct.hounsfield import check_modality, check_volume
-from taskdenoise.io.volume import Volume
 
 
 def checked_ct(volume: Volume, *, assume_hu: bool = False) -> Volume:

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.provenance import Provenance
+from taskdenoise.core.staging import staged
+from taskdenoise.core.volume import Volume
 from taskdenoise.io.dicom_reader import stack_layout
 from taskdenoise.io.dicom_series import stacks_in
 from taskdenoise.io.dicom_writer import new_uid, write_dicom_series
 from taskdenoise.io.outputs import Outputs
-from taskdenoise.io.staging import staged
-from taskdenoise.io.volume import Volume
-from taskdenoise.provenance import Provenance
 
 
 def export_over_source(

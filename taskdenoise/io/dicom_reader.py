@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.limits import check_size
+from taskdenoise.core.volume import Volume
 from taskdenoise.io.dicom_series import Slice, Stack, frame_value
-from taskdenoise.io.volume import Volume
 from taskdenoise.io.volume_files import itk_reason
-from taskdenoise.limits import check_size
 
 
 def read_stack(stack: Stack, name: str) -> Volume:

@@ -11,9 +11,9 @@ import pydicom
 from pydicom.errors import InvalidDicomError
 from pydicom.uid import SecondaryCaptureImageStorage
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
-from taskdenoise.io.volume import DicomFrame
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.volume import DicomFrame
 
 _SAME_POSITION_MM = 0.01
 _COMPONENTS = {"M": "MAGNITUDE", "P": "PHASE", "R": "REAL", "I": "IMAGINARY"}

@@ -11,10 +11,10 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.valuerep import DSfloat
 
 from taskdenoise import __version__
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.provenance import Provenance
+from taskdenoise.core.volume import DicomFrame, Volume
 from taskdenoise.io.dicom_series import frame_value
-from taskdenoise.io.volume import DicomFrame, Volume
-from taskdenoise.provenance import Provenance
 
 _LARGEST_STORED = 32767
 _CLASSES = {"CT": uid.CTImageStorage, "MR": uid.MRImageStorage}

@@ -8,9 +8,9 @@ from dataclasses import astuple, fields
 from html import escape
 from pathlib import Path
 
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.staging import staged
 from taskdenoise.evaluation.results import FORMAT_VERSION, Evaluation, Row
-from taskdenoise.io.staging import staged
 from taskdenoise.io.tables import write_csv
 
 _COLUMNS = [column.name for column in fields(Row)]

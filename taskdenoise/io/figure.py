@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from taskdenoise.arrays import Array
-from taskdenoise.io.volume import Volume
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.planes import Planes
+from taskdenoise.core.volume import Volume
 from taskdenoise.mri.sources import without_phase
-from taskdenoise.planes import Planes
 
 
 def write_side_by_side(

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.volume import Volume
 from taskdenoise.io.raw import ArrayHints, is_raw, read_raw
 from taskdenoise.io.reading import Source, read_frames
-from taskdenoise.io.volume import Volume
 from taskdenoise.mri.checks import check_coils, check_image, check_modality
 from taskdenoise.mri.sources import with_phase
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
 
 _FLOATS = {"16": "f4", "32": "f4", "64": "f8", "1792": "f8"}  # by datatype code, complex ones included
 _BLOCK_BYTES = 1 << 24

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.planes import Planes
+from taskdenoise.core.provenance import Provenance
+from taskdenoise.core.staging import check_destinations, staged
+from taskdenoise.core.volume import Volume
 from taskdenoise.io.dicom_writer import new_uid, write_dicom_series
-from taskdenoise.io.staging import check_destinations, staged
-from taskdenoise.io.volume import Volume
 from taskdenoise.io.volume_files import SUFFIXES, check_file_can_hold, is_foreign_scan, volume_suffix, write_volume_file
-from taskdenoise.planes import Planes
-from taskdenoise.provenance import Provenance
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
 
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.volume import Volume
 from taskdenoise.io.dicom_reader import read_stack
 from taskdenoise.io.dicom_series import files_below, stacks_in
-from taskdenoise.io.volume import Volume
 from taskdenoise.io.volume_files import SUFFIXES, read_volume_file, volume_suffix
 
 Source: TypeAlias = Path | tuple[Path, ...]

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from pydicom.data import get_testdata_file
 
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.volume import Volume
 from taskdenoise.ct.simulation import Dose, simulate_low_dose
-from taskdenoise.errors import InputError
 from taskdenoise.io.reading import read_volume
-from taskdenoise.io.volume import Volume
 from taskdenoise.mri.simulation import simulate_scan
 
 HEAD_WINDOW = (200.0, 40.0)

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.limits import check_size
+from taskdenoise.core.volume import Volume
 from taskdenoise.io.nifti import check_nifti
-from taskdenoise.io.volume import Volume
-from taskdenoise.limits import check_size
 
 _FORMATS = {
     ".nrrd": "NrrdImageIO",

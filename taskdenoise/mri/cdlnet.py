@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from taskdenoise.blocks import Block, Pointwise
+from taskdenoise.runtime.blocks import Block, Pointwise
 
 _SMALLEST_ENERGY = 1e-6
 _LAYERS_A_CONTEXT = 3

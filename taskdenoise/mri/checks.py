@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import fft
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
-from taskdenoise.limits import check_size
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.limits import check_size
 from taskdenoise.mri.patches import sampled_slices
 
 MOST_COILS = 128

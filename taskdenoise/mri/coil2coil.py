@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.planes import nearest_slices
+from taskdenoise.core.resampling import resize
 from taskdenoise.mri.coils import CoilCombiner, noise_covariance
 from taskdenoise.mri.noise import estimate_noise
 from taskdenoise.mri.patches import sampled_slices
 from taskdenoise.mri.phase import centring, without_phase_ramp
 from taskdenoise.mri.simulation import complex_noise
-from taskdenoise.planes import nearest_slices
-from taskdenoise.resampling import resize
-from taskdenoise.tensors import to_array
+from taskdenoise.runtime.tensors import to_array
 
 _MOST_GROUPS = 6  # coils are pooled to this many, which bounds memory
 

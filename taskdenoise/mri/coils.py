@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
 from taskdenoise.mri.covariance import coil_covariance, sample_covariance
 from taskdenoise.mri.espirit import Sensitivities, espirit
 from taskdenoise.mri.overlap import following_both
 from taskdenoise.mri.patches import sampled_slices
 from taskdenoise.mri.phase import echo_position
-from taskdenoise.tensors import to_array, to_tensor
+from taskdenoise.runtime.tensors import to_array, to_tensor
 
 _WEAKEST_NOISE_POWER = 1e-5  # of the strongest
 

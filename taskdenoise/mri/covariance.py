@@ -7,7 +7,7 @@ details here are block-DCT coefficients in a ring that every acquisition fills, 
 import numpy as np
 from scipy import fft
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
 from taskdenoise.mri.noise import estimate_noise
 from taskdenoise.mri.patches import BLOCK, RING, flattest, patches_with_data
 from taskdenoise.mri.phase import centring

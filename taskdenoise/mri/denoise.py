@@ -7,8 +7,10 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from taskdenoise.arrays import Array, Progress
-from taskdenoise.blur import blur
+from taskdenoise.core.arrays import Array, Progress
+from taskdenoise.core.blur import blur
+from taskdenoise.core.planes import nearest_slices
+from taskdenoise.core.resampling import resize
 from taskdenoise.mri.checks import check_coils, check_finite, check_image
 from taskdenoise.mri.coils import CoilCombiner
 from taskdenoise.mri.dynamic_range import within_range
@@ -20,12 +22,10 @@ from taskdenoise.mri.phase import without_phase_ramp
 from taskdenoise.mri.rician import stabilise, with_faint_signal
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.settings import MODEL, MriSettings
-from taskdenoise.parallel import for_each_slice
-from taskdenoise.planes import nearest_slices
-from taskdenoise.resampling import resize
-from taskdenoise.runner import Runner
-from taskdenoise.tiles import tiled
-from taskdenoise.weight_files import read_model
+from taskdenoise.runtime.parallel import for_each_slice
+from taskdenoise.runtime.runner import Runner
+from taskdenoise.runtime.tiles import tiled
+from taskdenoise.runtime.weight_files import read_model
 
 _REACH = 128
 _CLEARLY_NEGATIVE = -3.0  # in standard deviations; inversion recovery can give such values, and they stay

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from taskdenoise.arrays import Array
-from taskdenoise.blur import blur
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.blur import blur
 
 _SMOOTHING = 1.5  # pixels; what is left holds nearly all of the noise
 _BRIGHTEST_UNCHANGED = 30.0

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.resampling import resize
 from taskdenoise.mri.simulation import complex_noise
-from taskdenoise.resampling import resize
 
 _EDGE_POWER = 0.15  # what linear interpolation leaves at the edge of the matrix that it started from
 _CLIFF_POWER = 0.8

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
 from taskdenoise.mri.cdlnet import CdlNet, cosine_filters, widened
 from taskdenoise.mri.rician import stabilise
 

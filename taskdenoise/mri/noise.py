@@ -9,13 +9,13 @@ import torch
 from scipy import fft
 from torch import Tensor
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.resampling import resize
 from taskdenoise.mri.filtering import Filtering, band_edge, resize_masked
 from taskdenoise.mri.noise_reader import MODEL, PATCH, NoiseReader, describe
 from taskdenoise.mri.patches import BLOCK, RING, flattest, in_tissue, patches_and_area, patches_with_data
-from taskdenoise.resampling import resize
-from taskdenoise.runner import Runner
-from taskdenoise.weight_files import read_model
+from taskdenoise.runtime.runner import Runner
+from taskdenoise.runtime.weight_files import read_model
 
 _MOST_PATCHES, _MOST_BLOCKS = 1500, 3000
 _MOST_CUTS = 3

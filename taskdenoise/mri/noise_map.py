@@ -4,8 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
-from taskdenoise.arrays import Array
-from taskdenoise.blur import blur
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.blur import blur
 from taskdenoise.mri.patches import BLOCK, BLOCK_RADIUS, holds_data, least_noise_power
 from taskdenoise.mri.rician import noise_of_magnitude
 

@@ -10,7 +10,7 @@ from scipy import fft
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
 
 MODEL = "mri-noise"
 PATCH = 16

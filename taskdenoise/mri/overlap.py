@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from taskdenoise.blur import blur
+from taskdenoise.core.blur import blur
 from taskdenoise.mri.espirit import Sensitivities
-from taskdenoise.tensors import to_array, to_tensor
+from taskdenoise.runtime.tensors import to_array, to_tensor
 
 _REACH = 1.5  # pixels
 _CHANCE = 2.0  # times the power of noise, which its mean over that reach seldom passes

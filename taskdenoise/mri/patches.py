@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from taskdenoise.arrays import Array, Mask
+from taskdenoise.core.arrays import Array, Mask
 
 BLOCK = 8
 BLOCK_RADIUS = np.hypot(*np.mgrid[:BLOCK, :BLOCK]) / BLOCK

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft, ndimage
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
 
 _NEAR_CENTRE = 0.25  # radians a pixel
 _CLEAR_PEAK = 2.5  # times the power at the centre, which noise alone does not reach

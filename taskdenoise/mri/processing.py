@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft, ndimage
 
-from taskdenoise.arrays import Array, Mask
-from taskdenoise.blur import blur
-from taskdenoise.resampling import resize
+from taskdenoise.core.arrays import Array, Mask
+from taskdenoise.core.blur import blur
+from taskdenoise.core.resampling import resize
 
 _MOST_ENLARGED = 4.2
 

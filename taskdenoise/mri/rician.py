@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 from scipy import special
 
-from taskdenoise.arrays import Array, Floats
-from taskdenoise.blur import blur
+from taskdenoise.core.arrays import Array, Floats
+from taskdenoise.core.blur import blur
 
 _SIGNALS = np.linspace(0, 12, 241)
 _FAINT_REACH = 11.0  # pixels

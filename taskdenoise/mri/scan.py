@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
 from taskdenoise.mri.checks import check_finite
 from taskdenoise.mri.coils import CoilCombiner, Combined, noise_covariance, whitening_matrix
 from taskdenoise.mri.noise import estimate_noise
@@ -14,7 +14,7 @@ from taskdenoise.mri.noise_map import is_uniform, noise_map
 from taskdenoise.mri.patches import masked, sampled_slices
 from taskdenoise.mri.phase import centring, has_measured_phase
 from taskdenoise.mri.sources import without_phase
-from taskdenoise.parallel import for_each_slice
+from taskdenoise.runtime.parallel import for_each_slice
 
 _CLEAREST_SNR = 12.0
 

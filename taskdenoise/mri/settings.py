@@ -6,10 +6,10 @@ from numbers import Real
 
 import numpy as np
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
-from taskdenoise.limits import check_strength
-from taskdenoise.provenance import Provenance
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.limits import check_strength
+from taskdenoise.core.provenance import Provenance
 
 MODEL = "snacdl"
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft
 
-from taskdenoise.arrays import Array
-from taskdenoise.blur import blur
-from taskdenoise.resampling import resize
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.blur import blur
+from taskdenoise.core.resampling import resize
 
 
 @dataclass(frozen=True)

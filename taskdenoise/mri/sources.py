@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import fft
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
 
 
 def without_phase(values: Array) -> Array:

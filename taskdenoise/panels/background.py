@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterator
 
 import qt
 
-from taskdenoise.errors import InputError, explain
+from taskdenoise.core.errors import InputError, explain
 from taskdenoise.worker.client import JobFailed
 from taskdenoise.worker.steps import END, WAIT, advance
 

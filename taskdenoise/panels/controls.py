@@ -11,8 +11,8 @@ import numpy as np
 import slicer
 from PIL import Image
 
-from taskdenoise.arrays import Array
-from taskdenoise.resources import shipped_file
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.resources import shipped_file
 from taskdenoise.scene import Node
 
 FORMAT_VERSION = "1"

@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.provenance import Provenance
+from taskdenoise.core.volume import Volume
 from taskdenoise.ct.settings import CtSettings
-from taskdenoise.io.volume import Volume
 from taskdenoise.panels.denoise_panel import DenoisePanel
 from taskdenoise.panels.marks_button import MarksButton
-from taskdenoise.provenance import Provenance
 from taskdenoise.scene import Node, ct
 from taskdenoise.worker.client import shared_worker
 from taskdenoise.worker.preview import Preview

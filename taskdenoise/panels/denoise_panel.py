@@ -8,9 +8,10 @@ import slicer
 import vtk
 from slicer.util import VTKObservationMixin
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError, explain
-from taskdenoise.io.volume import Volume
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError, explain
+from taskdenoise.core.provenance import Provenance
+from taskdenoise.core.volume import Volume
 from taskdenoise.panels import dependencies
 from taskdenoise.panels.background import Background
 from taskdenoise.panels.controls import Controls, load_ui, set_available
@@ -18,7 +19,6 @@ from taskdenoise.panels.evaluation_widget import EvaluationWidget
 from taskdenoise.panels.live_view import LiveView
 from taskdenoise.panels.outputs import Outputs
 from taskdenoise.panels.side_by_side import SideBySide
-from taskdenoise.provenance import Provenance
 from taskdenoise.scene import Node
 from taskdenoise.scene.outputs import ROLE
 from taskdenoise.scene.volumes import fingerprint

@@ -12,7 +12,7 @@ from pathlib import Path
 import slicer
 import slicer.packaging
 
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
 
 DENOISING = ("torch", "safetensors")
 _MEGABYTES = {"safetensors": 1, "matplotlib": 15, "h5py": 5, "twixtools": 20, "sigpy": 65}

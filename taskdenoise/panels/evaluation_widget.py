@@ -10,7 +10,7 @@ import numpy as np
 import qt
 import slicer
 
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.results import Evaluation, LesionResult
 from taskdenoise.evaluation.study import Study

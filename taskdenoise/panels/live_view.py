@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
 from taskdenoise.scene import Node, layout
 from taskdenoise.scene.outputs import residual_window
 from taskdenoise.scene.preview_nodes import PreviewNodes

@@ -12,7 +12,7 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
-from taskdenoise.resources import shipped_file
+from taskdenoise.core.resources import shipped_file
 from taskdenoise.scene import Node, layout
 
 

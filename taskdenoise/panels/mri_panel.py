@@ -7,17 +7,17 @@ from typing import Any, ClassVar
 import numpy as np
 import qt
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.provenance import Provenance
+from taskdenoise.core.volume import Volume
 from taskdenoise.io.coil_sets import CoilSet
 from taskdenoise.io.raw import RAW_SUFFIXES
-from taskdenoise.io.volume import Volume
 from taskdenoise.mri.settings import MriSettings
 from taskdenoise.panels import dependencies
 from taskdenoise.panels.background import Background
 from taskdenoise.panels.controls import picture, set_available
 from taskdenoise.panels.denoise_panel import DenoisePanel
-from taskdenoise.provenance import Provenance
 from taskdenoise.scene import Node, mri
 from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes, viewable, whitened_combination
 from taskdenoise.worker.calls import call, fetch_coil_sets

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import qt
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
 from taskdenoise.panels.background import Background
 from taskdenoise.panels.controls import set_available
 from taskdenoise.scene import Node, sequences

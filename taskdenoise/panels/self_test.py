@@ -7,7 +7,7 @@ from unittest import TestCase
 import numpy as np
 import slicer
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
 from taskdenoise.scene import Node, layout
 from taskdenoise.scene.outputs import find_output
 

@@ -7,7 +7,7 @@ import numpy as np
 import vtk
 from slicer.util import VTKObservationMixin
 
-from taskdenoise.io.volume import Volume
+from taskdenoise.core.volume import Volume
 from taskdenoise.scene import Node, layout
 from taskdenoise.scene.volumes import set_window, window_of
 

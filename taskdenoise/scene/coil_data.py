@@ -9,10 +9,10 @@ import numpy as np
 import slicer
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.volume import Volume
 from taskdenoise.io.coil_sets import CoilSet
-from taskdenoise.io.volume import Volume
 from taskdenoise.mri.checks import MOST_COILS, check_coils, check_image, check_modality
 from taskdenoise.scene import Node
 from taskdenoise.scene.volumes import add_volume, set_window, volume_of

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from taskdenoise.arrays import Progress
+from taskdenoise.core.arrays import Progress
+from taskdenoise.core.volume import Volume
 from taskdenoise.ct.settings import CtSettings
 from taskdenoise.io.ct_reading import checked_ct
-from taskdenoise.io.volume import Volume
 from taskdenoise.scene import Node, marks
 from taskdenoise.scene.outputs import check_outputs, store_outputs
 from taskdenoise.scene.sequences import frames_of

@@ -5,8 +5,8 @@ from typing import Any
 
 import slicer
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
 from taskdenoise.io.dicom_export import export_over_source
 from taskdenoise.io.dicom_series import files_below
 from taskdenoise.scene import Node

@@ -10,11 +10,11 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.volume import Volume
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.results import Evaluation, LesionResult, Row
 from taskdenoise.io.evaluation_files import write_evaluation
-from taskdenoise.io.volume import Volume
 from taskdenoise.scene import Node, layout
 from taskdenoise.scene.lesions import study_of
 from taskdenoise.scene.outputs import find_output, output_node

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import slicer
 
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.volume import Volume
 from taskdenoise.evaluation.lesions import Lesion, locate
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.study import Study
-from taskdenoise.io.volume import Volume
 from taskdenoise.scene import Node
 from taskdenoise.scene.volumes import world_to_voxel
 

@@ -3,9 +3,9 @@
 import numpy as np
 import slicer
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
-from taskdenoise.io.volume import Volume
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.volume import Volume
 from taskdenoise.scene import Node, layout
 from taskdenoise.scene.outputs import output_node
 from taskdenoise.scene.volumes import set_voxels, world_to_voxel

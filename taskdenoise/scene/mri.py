@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import slicer
 
-from taskdenoise.arrays import Array, Progress
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array, Progress
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.volume import Volume
 from taskdenoise.io.coil_sets import read_coil_sets
 from taskdenoise.io.raw import ArrayHints
-from taskdenoise.io.volume import Volume
 from taskdenoise.mri.settings import MriSettings
 from taskdenoise.mri.sources import with_phase, without_phase
 from taskdenoise.scene import Node

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import slicer
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
-from taskdenoise.provenance import Provenance
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.provenance import Provenance
 from taskdenoise.scene import Node, sequences
 from taskdenoise.scene.volumes import fingerprint, set_voxels, set_window, window_of
 

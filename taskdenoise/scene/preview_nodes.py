@@ -3,7 +3,7 @@
 import numpy as np
 import slicer
 
-from taskdenoise.planes import Planes
+from taskdenoise.core.planes import Planes
 from taskdenoise.scene import Node
 from taskdenoise.scene.volumes import ijk_to_ras, set_voxels, set_window, window_of, world_to_voxel
 from taskdenoise.worker.preview_state import PreviewState

@@ -2,7 +2,7 @@
 
 import slicer
 
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
 from taskdenoise.scene import Node
 
 SEQUENCE = "vtkMRMLSequenceNode"

@@ -5,9 +5,9 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
-from taskdenoise.io.volume import Volume
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.volume import Volume
 from taskdenoise.scene import Node
 
 _RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from taskdenoise.arrays import Array, Progress
-from taskdenoise.devices import choose_device
-from taskdenoise.errors import InputError
-from taskdenoise.io.staging import staged
+from taskdenoise.core.arrays import Array, Progress
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.staging import staged
 from taskdenoise.mri.coil2coil import PreparedScan, prepare_scan
 from taskdenoise.mri.settings import MODEL
+from taskdenoise.runtime.devices import choose_device
+from taskdenoise.runtime.weight_files import read_model
 from taskdenoise.training import loop
 from taskdenoise.training.mri import MriTask
 from taskdenoise.training.patients import Split
-from taskdenoise.weight_files import read_model
 
 _RATE = 0.0005
 _LEAST_GAIN = 0.001

@@ -9,8 +9,8 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from taskdenoise.arrays import Array
-from taskdenoise.tensors import to_tensor
+from taskdenoise.core.arrays import Array
+from taskdenoise.runtime.tensors import to_tensor
 
 Batch: TypeAlias = dict[str, Tensor]
 Draw: TypeAlias = Callable[[Generator], dict[str, Array]]

@@ -10,18 +10,18 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from taskdenoise.arrays import Array, Floats
-from taskdenoise.blur import blur
-from taskdenoise.ct.examples import Run, draw_example, prepare_run
+from taskdenoise.core.arrays import Array, Floats
+from taskdenoise.core.blur import blur
 from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.ct.networks import apply_network, build_network, network_input
 from taskdenoise.ct.settings import MAX_SIGMA
 from taskdenoise.io.ct_reading import checked_ct
 from taskdenoise.io.reading import read_all_volumes
+from taskdenoise.runtime.weight_files import Weights
 from taskdenoise.training.batches import Batch, on_device, seeded_map
+from taskdenoise.training.ct_examples import Run, draw_example, prepare_run
 from taskdenoise.training.loop import starting_network
 from taskdenoise.training.patients import by_patient, patient_of, split_by_patient
-from taskdenoise.weight_files import Weights
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "fast": {"widths": [16, 32, 64], "depths": [1, 2, 3], "encode_fine": False},

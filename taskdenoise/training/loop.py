@@ -8,11 +8,11 @@ from typing import Any, Protocol, TypeVar
 import torch
 from torch import Tensor, nn
 
-from taskdenoise.errors import InputError
-from taskdenoise.tensors import load_state, state_arrays, to_array, to_tensor
+from taskdenoise.core.errors import InputError
+from taskdenoise.runtime.tensors import load_state, state_arrays, to_array, to_tensor
+from taskdenoise.runtime.weight_files import Weights, read_weights, write_weights
 from taskdenoise.training.batches import Batch, Draw, batches
 from taskdenoise.training.muon import Muon
-from taskdenoise.weight_files import Weights, read_weights, write_weights
 
 _WARM_UP_STEPS = 50
 _DECAY_SHARE = 0.8

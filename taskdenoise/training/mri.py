@@ -8,15 +8,15 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
 from taskdenoise.mri.coil2coil import Pair, PreparedScan, draw_pair, draw_window
 from taskdenoise.mri.network import SnacNetwork, network_inputs
 from taskdenoise.mri.rician import stabilise
 from taskdenoise.mri.settings import MODEL
+from taskdenoise.runtime.weight_files import Weights
 from taskdenoise.training.batches import Batch, on_device
 from taskdenoise.training.loop import starting_network
 from taskdenoise.training.patients import Split
-from taskdenoise.weight_files import Weights
 
 _OPTIONS = {"phase_layers": 3, "coarse_layers": 6, "fine_layers": 6, "phase_filters": 24, "filters": 64, "context": 48}
 _PATCH = 64

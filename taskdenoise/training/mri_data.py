@@ -7,17 +7,17 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from taskdenoise.arrays import Array
-from taskdenoise.blur import blur
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.blur import blur
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.resampling import resize
 from taskdenoise.ct.padding import AIR_HU
-from taskdenoise.errors import InputError
 from taskdenoise.io.mri_reading import read_mri
 from taskdenoise.io.raw import RAW_SUFFIXES, is_raw
 from taskdenoise.io.reading import read_all_volumes
 from taskdenoise.mri.checks import check_coils
 from taskdenoise.mri.coil2coil import PreparedScan, prepare_scan
 from taskdenoise.mri.simulation import SimulatedScan, coil_noise, simulate_scan, tissue_level
-from taskdenoise.resampling import resize
 from taskdenoise.training.batches import seeded_map
 from taskdenoise.training.patients import by_patient, patient_of
 

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
 
 _VALIDATION_SHARE = 0.08
 

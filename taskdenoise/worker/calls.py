@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
 from taskdenoise.evaluation.study import Study
 from taskdenoise.io.coil_sets import CoilSet
 from taskdenoise.worker.client import Job, Message, shared_worker

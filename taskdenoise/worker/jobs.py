@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.planes import Planes
 from taskdenoise.ct.denoise import CtDenoiser
 from taskdenoise.evaluation.lesions import Lesion, Site
 from taskdenoise.evaluation.options import EvaluationOptions
@@ -17,8 +18,7 @@ from taskdenoise.io.coil_sets import CoilSet, read_coil_sets
 from taskdenoise.io.dicom_export import export_over_source
 from taskdenoise.io.evaluation_files import write_evaluation
 from taskdenoise.io.raw import ArrayHints
-from taskdenoise.parallel import copy_slices
-from taskdenoise.planes import Planes
+from taskdenoise.runtime.parallel import copy_slices
 from taskdenoise.training import adaptation
 from taskdenoise.worker.channel import Channel
 from taskdenoise.worker.shared_arrays import SharedArrays, attach

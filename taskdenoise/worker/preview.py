@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from taskdenoise.arrays import Array
-from taskdenoise.planes import Planes
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.planes import Planes
 from taskdenoise.worker.client import Message, Worker
 from taskdenoise.worker.preview_state import PreviewState, Settings
 from taskdenoise.worker.shared_arrays import SharedArrays, copy_in_steps

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from taskdenoise.parallel import slice_threads
+from taskdenoise.runtime.parallel import slice_threads
 from taskdenoise.worker.channel import Channel
 from taskdenoise.worker.preview_sources import SOURCES
 from taskdenoise.worker.preview_state import SETTINGS, PreviewState, Settings

@@ -6,15 +6,15 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import ndimage
 
-from taskdenoise.arrays import Array, Mask
+from taskdenoise.core.arrays import Array, Mask
+from taskdenoise.core.planes import Planes
 from taskdenoise.ct.denoise import CtDenoiser
 from taskdenoise.ct.settings import CtSettings
 from taskdenoise.mri.denoise import MriDenoiser
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.settings import MriSettings
 from taskdenoise.mri.sources import with_phase, without_phase
-from taskdenoise.planes import Planes
-from taskdenoise.runner import Runner
+from taskdenoise.runtime.runner import Runner
 
 
 class Source(Protocol):

@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable
 from importlib import import_module
 
-from taskdenoise.errors import explain
+from taskdenoise.core.errors import explain
 from taskdenoise.worker.channel import Cancelled, Channel
 from taskdenoise.worker.client import Message
 

@@ -14,8 +14,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
 
 _COPY_STEP_BYTES = 2 << 20
 _IN_MEMORY = "/dev/shm"  # Linux writes other files out to disk, which slows the first pass by a tenth

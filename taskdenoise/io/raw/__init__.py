@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-from taskdenoise.errors import InputError
-from taskdenoise.io.volume import Volume
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.volume import Volume
 
 _READERS = {
     ".npy": "arrays.read_numpy",

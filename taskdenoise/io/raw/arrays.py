@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from scipy import fft, io
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.limits import check_size
+from taskdenoise.core.volume import Volume
 from taskdenoise.io.raw import ArrayHints
-from taskdenoise.io.volume import Volume
-from taskdenoise.limits import check_size
 from taskdenoise.mri.checks import check_finite, check_fully_sampled, peakedness
 from taskdenoise.mri.sources import to_images
 

@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 import sigpy
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
 
 _KERNEL_WIDTH, _ITERATIONS = 3.1, 10
 _MAGNIFIED_CELLS = 10.0

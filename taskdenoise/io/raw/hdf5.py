@@ -8,12 +8,12 @@ from xml.etree import ElementTree
 import h5py
 import numpy as np
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.limits import check_size
+from taskdenoise.core.volume import Volume
 from taskdenoise.io.raw import ArrayHints
 from taskdenoise.io.raw.readouts import Encoding, Readout, reconstruct
-from taskdenoise.io.volume import Volume
-from taskdenoise.limits import check_size
 from taskdenoise.mri.checks import check_fully_sampled
 from taskdenoise.mri.sources import central, to_images
 

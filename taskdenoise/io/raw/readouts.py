@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
-from taskdenoise.io.volume import Volume
-from taskdenoise.limits import check_size
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.limits import check_size
+from taskdenoise.core.volume import Volume
 from taskdenoise.mri.checks import check_fully_sampled
 from taskdenoise.mri.sources import central, to_images
 

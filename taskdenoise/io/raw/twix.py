@@ -7,11 +7,11 @@ import numpy as np
 import twixtools
 from twixtools.geometry import quat_to_rotmat
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.volume import Volume
 from taskdenoise.io.raw import ArrayHints
 from taskdenoise.io.raw.readouts import Encoding, Readout, reconstruct
-from taskdenoise.io.volume import Volume
 
 _CARTESIAN, _THREE_D = 1, 4
 _READOUT_OVERSAMPLING = 2

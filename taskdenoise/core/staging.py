@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
 
 _DETACHED_HEADERS = (".mhd", ".nhdr")
 

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
 
 _LARGEST_WHOLE = 768
 _TILE = 512

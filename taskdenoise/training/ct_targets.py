@@ -11,9 +11,9 @@ from scipy import fft
 from torch import Tensor
 from torch.nn import functional as F
 
-from taskdenoise.arrays import Floats
-from taskdenoise.blur import blur
-from taskdenoise.tensors import to_array, to_tensor
+from taskdenoise.core.arrays import Floats
+from taskdenoise.core.blur import blur
+from taskdenoise.runtime.tensors import to_array, to_tensor
 
 _BLOCK, _STRIDE = 8, 2
 _SOFT_TISSUE_HU = (-200, 250)

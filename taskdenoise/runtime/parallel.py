@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 import torch
 
-from taskdenoise.arrays import Array, Progress
+from taskdenoise.core.arrays import Array, Progress
 
 _MOST_THREADS = 8  # each holds a slice's activations
 _changing_threads = threading.Lock()

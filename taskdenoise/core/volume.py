@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from taskdenoise.arrays import Array
-from taskdenoise.planes import Planes, acquired_planes, choose_planes
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.planes import Planes, acquired_planes, choose_planes
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
-from taskdenoise.io.staging import staged
-from taskdenoise.resources import shipped_file
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.resources import shipped_file
+from taskdenoise.core.staging import staged
 
 FORMAT_VERSION = 1
 _KEY = "taskdenoise"

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft, ndimage
 
-from taskdenoise.arrays import Array, Floats, Mask
-from taskdenoise.blur import blur
+from taskdenoise.core.arrays import Array, Floats, Mask
+from taskdenoise.core.blur import blur
+from taskdenoise.core.resampling import resize
 from taskdenoise.ct.padding import AIR_HU, with_air_for_padding
 from taskdenoise.ct.projection import filter_window
 from taskdenoise.ct.simulation import PAPER_DOSE, Dose, SliceScan
-from taskdenoise.ct.targets import clean_run
-from taskdenoise.resampling import resize
+from taskdenoise.training.ct_targets import clean_run
 
 _MILD_DOSE = Dose(2e4)
 _TEXTURE_KEPT = 0.2  # of a scan's own noise; with none, tissue looks waxy

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
 
 
 def resize(images: Array, shape: tuple[int, int]) -> Array:

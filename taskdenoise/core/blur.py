@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft
 
-from taskdenoise.arrays import Array, Floats
+from taskdenoise.core.arrays import Array, Floats
 
 
 def gaussian_taps(sigma: float) -> Floats:

@@ -7,12 +7,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from taskdenoise.arrays import Array
-from taskdenoise.devices import DeviceChoice, choose_device, gpu_failure, on_cpu
-from taskdenoise.errors import InputError
-from taskdenoise.parallel import keep_freed_memory
-from taskdenoise.tensors import load_state, to_array, to_tensor
-from taskdenoise.weight_files import Weights
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.runtime.devices import DeviceChoice, choose_device, gpu_failure, on_cpu
+from taskdenoise.runtime.parallel import keep_freed_memory
+from taskdenoise.runtime.tensors import load_state, to_array, to_tensor
+from taskdenoise.runtime.weight_files import Weights
 
 
 class Runner:

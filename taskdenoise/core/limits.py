@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from numbers import Real
 
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
 
 MOST_VOXELS = 2**32
 MOST_PIXELS_A_SLICE = 4096**2

@@ -5,7 +5,7 @@ from functools import cache
 
 import torch
 
-from taskdenoise.errors import InputError
+from taskdenoise.core.errors import InputError
 
 
 @dataclass(frozen=True)

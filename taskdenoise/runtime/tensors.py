@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor, nn
 from torch.utils.dlpack import from_dlpack
 
-from taskdenoise.arrays import Array
+from taskdenoise.core.arrays import Array
 
 
 def to_tensor(array: Array) -> Tensor:

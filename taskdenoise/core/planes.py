@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from taskdenoise.arrays import Array
-from taskdenoise.errors import InputError
-from taskdenoise.limits import MOST_PIXELS_A_SLICE
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
+from taskdenoise.core.limits import MOST_PIXELS_A_SLICE
 
 _FARTHEST_NEIGHBOUR_MM = 10.0
 _THINNEST_PLANE = 16

@@ -1,0 +1,1 @@
+"""What running a network takes: devices, threads, tiles and weights files."""
