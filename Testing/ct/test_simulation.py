@@ -53,3 +53,21 @@ def test_simulation_is_seeded_and_leaves_padding_alone():
     noisy = td.simulate_low_dose(hu, 2.0, seed=3)
     assert np.array_equal(noisy, td.simulate_low_dose(hu, 2.0, seed=3))
     assert np.array_equal(noisy == hu, hu == -2048)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"hu": np.zeros(9)}, "shape"),
+        ({"hu": np.zeros((0, 9))}, "empty"),
+        ({"hu": np.zeros((9, 9), complex)}, "real numbers"),
+        ({"hu": np.full((9, 9), np.nan)}, "NaN"),
+        ({"hu": np.zeros((1, 5000))}, "too large"),
+        *(({"pixel_mm": size}, "pixel_mm") for size in (0, -1, np.nan, "1", (1, 1))),
+        ({"dose": 1e4}, "must be a Dose"),
+        *(({"seed": seed}, "seed") for seed in (-1, 0.5)),
+    ],
+)
+def test_a_bad_argument_is_named(change, cause):
+    with pytest.raises(td.InputError, match=cause):
+        td.simulate_low_dose(**{"hu": body(1, 32), "pixel_mm": 1.0, **change})

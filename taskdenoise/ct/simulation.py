@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from itertools import product
+from numbers import Integral, Real
 
 import numpy as np
 from scipy import fft, special
 
 from taskdenoise.core.arrays import Array, Floats
 from taskdenoise.core.errors import InputError
+from taskdenoise.core.limits import MOST_PIXELS_A_SLICE
+from taskdenoise.ct.hounsfield import check_finite, check_volume
 from taskdenoise.ct.padding import find_padding
 from taskdenoise.ct.projection import Filter, filter_window, parallel_beam
 
@@ -22,8 +25,8 @@ class Dose:
     filter_name: Filter = "ramp"
 
     def __post_init__(self) -> None:
-        if not 1 <= self.photons <= 1e12:
-            raise InputError(f"The dose must be from 1 to 1e12 photons a ray, not {self.photons:g}.")
+        if not (isinstance(self.photons, Real) and 1 <= self.photons <= 1e12):
+            raise InputError(f"The dose must be from 1 to 1e12 photons a ray, not {self.photons!r}.")
         if self.filter_name not in ("ramp", "hann"):
             raise InputError(f'The filter must be "ramp" or "hann", not "{self.filter_name}".')
 
@@ -72,11 +75,25 @@ class SliceScan:
 
 def simulate_low_dose(hu: Array, pixel_mm: float, dose: Dose = CLINICAL_DOSE, seed: int = 0) -> Floats:
     """Return [z, y, x] or [y, x] HU with the noise of a scan at this dose added. Padding stays as it is."""
+    _check_arguments(np.asarray(hu), pixel_mm, dose, seed)
     rng = np.random.default_rng(seed)
     noisy = np.array(hu, np.float32, order="C")
     for image in noisy.reshape(-1, *noisy.shape[-2:]):
         image += np.where(find_padding(image), 0, SliceScan(image, pixel_mm).noise(dose, rng))
     return noisy
+
+
+def _check_arguments(hu: Array, pixel_mm: object, dose: object, seed: object) -> None:
+    check_volume(hu[None] if hu.ndim == 2 else hu, "The volume", assume_hu=True)  # a phantom need hold no air
+    if max(hu.shape[-2:]) ** 2 > MOST_PIXELS_A_SLICE:
+        raise InputError(f"A slice of {hu.shape[-1]} x {hu.shape[-2]} pixels is too large to project. Crop the volume.")
+    check_finite(hu, "The volume")
+    if not (isinstance(pixel_mm, Real) and 1e-4 <= float(pixel_mm) <= 100):
+        raise InputError(f"pixel_mm must be one size in mm, from 0.0001 to 100, not {pixel_mm!r}.")
+    if not isinstance(dose, Dose):
+        raise InputError(f'The dose must be a Dose, such as Dose(2e4, "hann"), not {dose!r}.')
+    if not (seed is None or (isinstance(seed, Integral) and int(seed) >= 0)):
+        raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
 
 
 def _log_count_variance(expected: Array) -> Array:
