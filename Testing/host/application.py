@@ -12,7 +12,7 @@ from PySide6.QtCore import Property, QObject, Signal
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QComboBox, QHBoxLayout, QScrollArea, QStackedWidget, QVBoxLayout, QWidget
 
-from Testing.host import packaging, qt, scripted_module, widgets
+from Testing.host import i18n, packaging, qt, scripted_module, widgets
 from Testing.host.scene import Scene
 from Testing.host.views import Views
 
@@ -133,6 +133,7 @@ class Host:
             "ctk": ctk,
             "slicer.ScriptedLoadableModule": scripted_module,
             "slicer.packaging": packaging,
+            "slicer.i18n": i18n,
         }
         slicer.packaging, slicer.modules = packaging, types.SimpleNamespace()
         slicer.qSlicerScriptedLoadableModuleWidget = qt.proxy_class(qSlicerScriptedLoadableModuleWidget)
