@@ -12,6 +12,7 @@ _ROOT = next(str(folder) for folder in Path(__file__).resolve().parents[:2] if (
 if _ROOT not in sys.path:
     sys.path.insert(0, _ROOT)
 
+from taskdenoise.denoisers.settings import MriSettings  # noqa: E402
 from taskdenoise.panels.module import DenoiseLogic, PanelWidget, describe  # noqa: E402
 from taskdenoise.scene import Node  # noqa: E402
 
@@ -38,8 +39,10 @@ class SNACDLLogic(DenoiseLogic):
         whiten: bool = True,
         strength: float = 1.0,
         *,
+        look: str = "natural",
         phase: Node | None = None,
         noise_level: float | None = None,
+        noise_factor: float = 1.0,
         model: str | None = None,
         denoised: Node | None = None,
         residual: Node | None = None,
@@ -50,14 +53,12 @@ class SNACDLLogic(DenoiseLogic):
 
         A sequence node gives two sequences.
         """
-        from taskdenoise.mri.settings import MriSettings
         from taskdenoise.scene import mri
 
-        settings, outputs = MriSettings(whiten, strength, noise_level), (denoised, residual)
+        chosen = {"whiten": whiten, "noise_level": noise_level, "noise_factor": noise_factor, **mri.chosen_model(model)}
+        settings = MriSettings(strength=strength, look=look, device=device, **chosen)
         self.require()
-        return mri.denoise(
-            volume_node, settings, phase=phase, outputs=outputs, model=model, device=device, progress=progress
-        )
+        return mri.denoise(volume_node, settings, phase, (denoised, residual), progress)
 
     def evaluate(
         self,
@@ -72,15 +73,15 @@ class SNACDLLogic(DenoiseLogic):
         from taskdenoise.scene import evaluations, mri
 
         self.require()
-        options["weights"] = mri.model_path(model)
-        return evaluations.evaluate(volume_node, mri.mri_data(volume_node, phase)[1], markups_node, options)
+        options = mri.chosen_model(model) | options
+        return evaluations.evaluate(volume_node, mri.mri_data(volume_node, phase)[1], markups_node, "MR", options)
 
     def estimate_noise(self, volume_node: Node, whiten: bool = True, *, phase: Node | None = None) -> dict[str, Any]:
         """Return the `noise_level`, the `snr` and the coils' noise `correlation`."""
         from taskdenoise.scene import mri
 
         self.require()
-        return mri.scan_of(volume_node, mri.mri_data(volume_node, phase)[1], whiten).summary
+        return mri.estimate_noise(volume_node, phase, MriSettings(whiten=whiten))
 
     def load_raw(
         self, path: Path | str, *, axes: str | None = None, domain: str | None = None, variable: str | None = None

@@ -11,6 +11,7 @@ _ROOT = next(str(folder) for folder in Path(__file__).resolve().parents[:2] if (
 if _ROOT not in sys.path:
     sys.path.insert(0, _ROOT)
 
+from taskdenoise.denoisers.settings import CtSettings  # noqa: E402
 from taskdenoise.panels.module import DenoiseLogic, PanelWidget, describe  # noqa: E402
 from taskdenoise.scene import Node  # noqa: E402
 
@@ -37,6 +38,7 @@ class SigmaDenoiseLogic(DenoiseLogic):
         strength: float = 1.0,
         model: str = "fast",
         *,
+        look: str = "natural",
         denoised: Node | None = None,
         residual: Node | None = None,
         assume_hu: bool = False,
@@ -48,27 +50,21 @@ class SigmaDenoiseLogic(DenoiseLogic):
 
         A sequence node gives two sequences.
         """
-        from taskdenoise.ct.settings import CtSettings
         from taskdenoise.scene import ct
 
-        settings, outputs = CtSettings(sigma, strength, model), (denoised, residual)
-        self.require()
-        return ct.denoise(
-            volume_node,
-            settings,
-            outputs=outputs,
-            assume_hu=assume_hu,
-            weights=weights,
-            device=device,
-            progress=progress,
+        settings = CtSettings(
+            sigma=sigma, strength=strength, model=model, look=look, assume_hu=assume_hu, weights=weights, device=device
         )
+        self.require()
+        return ct.denoise(volume_node, settings, (denoised, residual), progress)
 
-    def evaluate(self, volume_node: Node, markups_node: Node, *, assume_hu: bool = False, **options: Any) -> Node:
+    def evaluate(self, volume_node: Node, markups_node: Node, **options: Any) -> Node:
         """Return a table of d' against sigma for a lesion at each point."""
-        from taskdenoise.scene import ct, evaluations
+        from taskdenoise.scene import evaluations
+        from taskdenoise.scene.volumes import volume_of
 
         self.require()
-        return evaluations.evaluate(volume_node, ct.ct_volume(volume_node, assume_hu), markups_node, options)
+        return evaluations.evaluate(volume_node, volume_of(volume_node), markups_node, "CT", options)
 
     def mark_unstable(
         self, volume_node: Node, position: tuple[float, ...], *, assume_hu: bool = False, device: str = "auto"
@@ -77,7 +73,7 @@ class SigmaDenoiseLogic(DenoiseLogic):
         from taskdenoise.scene import ct
 
         self.require()
-        return ct.mark_unstable(volume_node, position, assume_hu, device)
+        return ct.mark_unstable(volume_node, position, CtSettings(assume_hu=assume_hu, device=device))
 
     def load_sample(self) -> Node:
         """Add a real head CT slice with a simulated low dose. Nothing is downloaded."""

@@ -1,7 +1,6 @@
 """These run only where there is an NVIDIA GPU."""
 
 import time
-from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -9,7 +8,7 @@ import torch
 
 import taskdenoise as td
 from taskdenoise.core.planes import choose_planes
-from taskdenoise.ct.settings import MODELS, CtSettings
+from taskdenoise.denoisers.settings import CT_MODELS, CtSettings
 from taskdenoise.mri.simulation import simulate_scan
 from taskdenoise.training.adaptation import adapt
 from taskdenoise.worker.client import Worker
@@ -25,7 +24,7 @@ def no_retreat_to_the_cpu(caplog):
     assert not caplog.get_records("call")
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", CT_MODELS)
 def test_ct_is_the_same_on_both_devices(model):
     on_gpu, on_cpu = (td.denoise_ct(body(5), sigma=0.5, model=model, device=device) for device in ("cuda", "cpu"))
     np.testing.assert_allclose(on_gpu, on_cpu, atol=0.05)
@@ -41,10 +40,8 @@ def test_mri_is_the_same_on_both_devices(kind, rng):
 def test_the_worker_previews_on_the_gpu():
     worker, hu = Worker(), body(6)
     planes = choose_planes(hu.shape, (1, 1, 1), None)
-    preview = Preview(
-        worker, "ct", hu, planes, {"model": "fast", "device": "auto", "name": "", "planes": asdict(planes)}
-    )
-    preview.change(CtSettings(1.0))
+    preview = Preview(worker, "CT", hu, planes, "")
+    preview.change(CtSettings(sigma=1.0))
     made = []
     for _ in preview.collect(made):
         time.sleep(0.01)

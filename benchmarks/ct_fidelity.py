@@ -8,8 +8,8 @@ from scipy import ndimage, optimize
 
 import taskdenoise as td
 from benchmarks.common import print_table
-from taskdenoise.ct.settings import MODELS
 from taskdenoise.ct.simulation import Dose, SliceScan
+from taskdenoise.denoisers.settings import CT_MODELS
 
 SIZE, PIXEL_MM, NOISE_HU = 128, 0.7, 30
 SPACING = (2.5, PIXEL_MM, PIXEL_MM)
@@ -45,7 +45,7 @@ def lesion_rows(realisations):
 def noise_free_rows():
     phantom = TISSUE + sum(np.roll(lesion, 25 * k - 12, 1) for k, lesion in enumerate(LESIONS.values()))
     for name, image in (("Hard edges", phantom), ("Soft edges", ndimage.gaussian_filter(phantom, 0.8))):
-        changes = [td.denoise_ct(image, model=model) - image for model in MODELS]
+        changes = [td.denoise_ct(image, model=model) - image for model in CT_MODELS]
         yield [name, *(f"{np.sqrt(np.mean(c**2)):.2f} ({np.abs(c).max():.0f})" for c in changes)]
 
 
@@ -74,7 +74,7 @@ def main(realisations, lesions_only):
     columns = ["In every slice", "In one slice", "Single-slice input", "Leak into the next"]
     print_table(["Contrast kept", "Noise", *columns], lesion_rows(realisations))
     if not lesions_only:
-        print_table(["Change in HU, RMS (largest)", *MODELS], noise_free_rows())
+        print_table(["Change in HU, RMS (largest)", *CT_MODELS], noise_free_rows())
         print_table(["Sigma", "`fast` blur", "`fast` noise", "`scnn` blur", "`scnn` noise"], sigma_rows(realisations))
 
 

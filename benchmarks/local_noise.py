@@ -8,8 +8,9 @@ from benchmarks.paper_figures import study
 from taskdenoise.core.blur import blur
 from taskdenoise.core.resampling import resize
 from taskdenoise.core.volume import Volume
-from taskdenoise.ct.denoise import CtDenoiser
 from taskdenoise.ct.simulation import CLINICAL_DOSE, SliceScan
+from taskdenoise.denoisers.fast import FastDenoiser
+from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.evaluation.lesions import region
 from taskdenoise.evaluation.measures import TEMPLATE_PAIRS, measure
 from taskdenoise.evaluation.options import EvaluationOptions
@@ -23,7 +24,7 @@ SIZE, AT, SIGMAS = 192, (0, 124, 96), (0.0, 2.0)
 @click.option("--realisations", default=2000)
 def main(realisations):
     """The demo slice at 192 x 192 pixels, which makes enough whole slices affordable to resolve 5%."""
-    source, denoiser, dose = head(), CtDenoiser(), CLINICAL_DOSE
+    source, denoiser, dose = head(), FastDenoiser(CtSettings()), CLINICAL_DOSE
     hu = resize(source.voxels.clip(min=-1000), (SIZE, SIZE))
     volume = Volume(hu, source.steps * np.array([[1], [512 / SIZE], [512 / SIZE]]), source.origin, "The head")
     options = EvaluationOptions(

@@ -12,12 +12,12 @@ import taskdenoise as td
 from benchmarks.common import FOLDER, print_table
 from benchmarks.mri_quality import SNRS, anatomies, psnr
 from taskdenoise.io.samples import abdomen
-from taskdenoise.mri.coil2coil import PreparedScan, draw_pair
 from taskdenoise.mri.coils import whitening_matrix
 from taskdenoise.mri.simulation import simulate_scan
 from taskdenoise.runtime.devices import choose_device
 from taskdenoise.runtime.parallel import keep_freed_memory
 from taskdenoise.training import loop, mri_data
+from taskdenoise.training.coil2coil import PreparedScan, draw_pair
 from taskdenoise.training.mri import MriTask
 from taskdenoise.training.patients import Split
 

@@ -5,31 +5,28 @@ from itertools import product
 import click
 import numpy as np
 
+import taskdenoise as td
 from benchmarks.common import FOLDER, print_table
 from benchmarks.mri_quality import anatomies
 from taskdenoise.core.blur import blur
-from taskdenoise.mri.denoise import MriDenoiser
-from taskdenoise.mri.scan import MriScan
-from taskdenoise.mri.settings import MriSettings
 from Testing.scanner_steps import STEPS, SUM_OF_SQUARES, scan_after
 
 CASES = list(product((4, 12), (False, True)))
 
 
-def gain(denoiser, step, anatomy, snr, as_magnitude, seed):
+def gain(step, anatomy, snr, as_magnitude, seed):
     noisy, truth = scan_after(step, anatomy, snr, np.random.default_rng(seed), as_magnitude=as_magnitude)
     middle = len(noisy) // 2
     tissue = blur(truth[middle], 2) > snr / 4
-    result = denoiser.network_output(MriScan(noisy, step), middle, MriSettings())
+    result = td.denoise_mri(noisy, look="smooth")[middle]
     before, after = (np.mean((np.abs(image) - truth[middle])[tissue] ** 2) for image in (noisy[middle], result))
     return 10 * np.log10(before / after)
 
 
 def rows(volumes):
-    denoiser = MriDenoiser()
     for step in STEPS:
         gains = [
-            [gain(denoiser, step, volume, snr, as_magnitude, k) for k, volume in enumerate(volumes)]
+            [gain(step, volume, snr, as_magnitude, k) for k, volume in enumerate(volumes)]
             if as_magnitude or step != SUM_OF_SQUARES
             else None
             for snr, as_magnitude in CASES

@@ -13,8 +13,9 @@ import taskdenoise as td
 from benchmarks.common import FOLDER, print_table
 from benchmarks.ct_quality import centre
 from taskdenoise.core.blur import blur
-from taskdenoise.ct.denoise import CtDenoiser
 from taskdenoise.ct.simulation import PAPER_DOSE, SliceScan
+from taskdenoise.denoisers.interface import load_denoiser
+from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.evaluation.lesions import Lesion, locate
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.study import Study
@@ -41,7 +42,10 @@ def figure_3(path):
 
 
 def figure_4(path, volumes, realisations=6):
-    models, errors = {name: CtDenoiser(name) for name in ("redcnn", "scnn", "fast")}, defaultdict(list)
+    models, errors = (
+        {name: load_denoiser(CtSettings(model=name)) for name in ("redcnn", "scnn", "fast")},
+        defaultdict(list),
+    )
     rng = np.random.default_rng(0)
     for volume in volumes:
         hu = volume.voxels[[2, 1, 3]]

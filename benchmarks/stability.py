@@ -6,8 +6,9 @@ from scipy import ndimage, stats
 
 from benchmarks.common import FOLDER, print_table
 from taskdenoise.core.blur import blur
-from taskdenoise.ct.denoise import CtDenoiser
 from taskdenoise.ct.simulation import CLINICAL_DOSE, simulate_low_dose
+from taskdenoise.denoisers.fast import FastDenoiser
+from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.evaluation.stability import stability
 from taskdenoise.io.reading import read_all_volumes
 
@@ -38,7 +39,7 @@ def scores(volume, denoiser, rng):
 @click.command(help=__doc__)
 @click.argument("test", type=FOLDER)
 def main(test):
-    denoiser, rng = CtDenoiser(), np.random.default_rng(0)
+    denoiser, rng = FastDenoiser(CtSettings()), np.random.default_rng(0)
     found = [
         scores(volume, denoiser, rng)
         for _, volume in read_all_volumes(test)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from taskdenoise.core.errors import InputError
 
 if TYPE_CHECKING:
-    from taskdenoise.ct.denoise import denoise_ct
+    from taskdenoise.api import denoise_coils, denoise_ct, denoise_mri
     from taskdenoise.ct.simulation import Dose, simulate_low_dose
     from taskdenoise.evaluation.observers import detectability
-    from taskdenoise.mri.denoise import denoise_coils, denoise_mri, sensitivity_maps
+    from taskdenoise.mri.coils import sensitivity_maps
 
 __version__ = "0.5.0"
 __all__ = [
@@ -25,10 +25,10 @@ __all__ = [
 
 # Loaded on first use, so that importing the package costs nothing and needs no torch.
 _HOMES = {
-    "denoise_ct": "taskdenoise.ct.denoise",
-    "denoise_coils": "taskdenoise.mri.denoise",
-    "denoise_mri": "taskdenoise.mri.denoise",
-    "sensitivity_maps": "taskdenoise.mri.denoise",
+    "denoise_ct": "taskdenoise.api",
+    "denoise_coils": "taskdenoise.api",
+    "denoise_mri": "taskdenoise.api",
+    "sensitivity_maps": "taskdenoise.mri.coils",
     "detectability": "taskdenoise.evaluation.observers",
     "Dose": "taskdenoise.ct.simulation",
     "simulate_low_dose": "taskdenoise.ct.simulation",

@@ -9,7 +9,7 @@ from scipy import ndimage, optimize
 
 import taskdenoise as td
 from taskdenoise.core.blur import blur
-from taskdenoise.ct.settings import MODELS
+from taskdenoise.denoisers.settings import CT_MODELS
 from taskdenoise.io import samples
 from taskdenoise.runtime import runner, tiles
 from taskdenoise.runtime.devices import DeviceChoice
@@ -20,7 +20,7 @@ SPACING = (2.0, 0.7, 0.7)
 TISSUE = radius(96) < 30
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", CT_MODELS)
 def test_every_model_brings_a_real_slice_closer_to_the_truth(model):
     truth, noisy = (volume.voxels[0, 200:360, 60:260] for volume in (samples.head(), samples.low_dose_head()))
     assert rms(td.denoise_ct(noisy, model=model) - truth) < 0.7 * rms(noisy - truth)

@@ -9,9 +9,9 @@ import taskdenoise as td
 from taskdenoise.core.volume import Volume
 from taskdenoise.evaluation.lesions import Lesion, locate
 from taskdenoise.evaluation.options import EvaluationOptions
+from taskdenoise.evaluation.report import write_evaluation
 from taskdenoise.evaluation.results import Evaluation
 from taskdenoise.evaluation.study import Study
-from taskdenoise.io.evaluation_files import write_evaluation
 from taskdenoise.mri.simulation import simulate_scan
 from Testing.phantoms import body, radius
 

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 import taskdenoise as td
 from taskdenoise.core.blur import blur
 from taskdenoise.mri.cdlnet import CdlNet, cosine_filters
-from taskdenoise.mri.coil2coil import draw_pair, draw_window, prepare_scan
 from taskdenoise.mri.simulation import (
     coil_noise,
     complex_noise,
@@ -16,6 +15,7 @@ from taskdenoise.mri.simulation import (
     simulate_scan,
 )
 from taskdenoise.mri.sources import with_phase
+from taskdenoise.training.coil2coil import draw_pair, draw_window, prepare_scan
 from Testing.phantoms import radius, rms
 
 

@@ -17,7 +17,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (InputError, OSError, MemoryError) as error:
-            raise click.ClickException(explain(error)) from error
+            raise click.ClickException(explain(error, "cli")) from error
 
 
 @click.group(cls=_Commands, commands=[demo, ct, mri, evaluate, batch, train], context_settings={"show_default": True})

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from taskdenoise.cli import options
 from taskdenoise.cli.options import PATH
-
-if TYPE_CHECKING:
-    from taskdenoise.worker.preview_state import Settings
+from taskdenoise.denoisers.settings import CtSettings, MriSettings, Settings
 
 
 @click.group()
@@ -20,9 +18,6 @@ def batch() -> None:
 
 def _cohort_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
-        options.device,
-        options.weights,
-        options.strength,
         click.option("--residuals", is_flag=True, help="Also write each residual."),
         click.option("--scheduler", help="A Dask scheduler whose workers see the same paths. Default: this machine."),
         click.argument("out_folder", type=PATH),
@@ -34,30 +29,24 @@ def _cohort_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @batch.command("ct")
 @_cohort_options
-@options.sigma
-@options.model
-def batch_ct(sigma: float, strength: float, model: str, **rest: Any) -> None:
+@options.denoising(CtSettings)
+def batch_ct(**arguments: Any) -> None:
     """Denoise CT: DICOM series and volume files."""
-    from taskdenoise.ct.settings import CtSettings
-
-    _run(CtSettings(sigma, strength, model), **rest)
+    _run(options.take_settings(CtSettings, arguments), **arguments)
 
 
 @batch.command("mri")
 @_cohort_options
-@options.whiten
+@options.denoising(MriSettings)
 @options.array_hints
-def batch_mri(
-    whiten: bool, strength: float, axes: str | None, domain: str | None, variable: str | None, **rest: Any
-) -> None:
+def batch_mri(axes: str | None, domain: str | None, variable: str | None, **arguments: Any) -> None:
     """Denoise MRI: DICOM series, volume files and raw data."""
     from taskdenoise.io.raw import ArrayHints
-    from taskdenoise.mri.settings import MriSettings
 
-    _run(MriSettings(whiten, strength), hints=ArrayHints(axes, domain, variable), **rest)
+    _run(options.take_settings(MriSettings, arguments), hints=ArrayHints(axes, domain, variable), **arguments)
 
 
-def _run(settings: "Settings", in_folder: Path, out_folder: Path, scheduler: str | None, **job: Any) -> None:
+def _run(settings: Settings, in_folder: Path, out_folder: Path, scheduler: str | None, **job: Any) -> None:
     from taskdenoise.cli.cohort import SUMMARY, Job, run_cohort
 
     with options.counted_progress("Scans") as progress:

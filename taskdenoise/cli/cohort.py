@@ -14,13 +14,12 @@ from taskdenoise.cli import ct_files, mri_files
 from taskdenoise.core.arrays import Progress
 from taskdenoise.core.errors import InputError, explain
 from taskdenoise.core.staging import staged
-from taskdenoise.ct.settings import CtSettings
+from taskdenoise.denoisers.settings import CtSettings, MriSettings, Settings
 from taskdenoise.io.dicom_series import files_below, stacks_in
 from taskdenoise.io.outputs import Outputs
 from taskdenoise.io.raw import ArrayHints, is_raw
 from taskdenoise.io.tables import write_csv
 from taskdenoise.io.volume_files import volume_suffix
-from taskdenoise.mri.settings import MODEL, MriSettings
 from taskdenoise.runtime.weight_files import read_model
 
 SUMMARY = "summary.csv"
@@ -30,12 +29,10 @@ _MOST_LOCAL_WORKERS = 2  # each holds a whole scan, and spreads its slices over 
 
 @dataclass(frozen=True)
 class Job:
-    settings: CtSettings | MriSettings
+    settings: Settings
     in_folder: Path
     out_folder: Path
     residuals: bool = False
-    weights: Path | None = None
-    device: str = "auto"
     hints: ArrayHints = ArrayHints()  # noqa: RUF009 - frozen
 
 
@@ -61,8 +58,7 @@ class Outcome:
 def run_cohort(job: Job, scheduler: str | None, progress: Progress) -> list[Outcome]:
     if job.in_folder.is_relative_to(job.out_folder) or not job.in_folder.is_dir():
         raise InputError(f'"{job.in_folder}" must be a folder, and must not be the output folder or lie inside it.')
-    model = job.settings.model if isinstance(job.settings, CtSettings) else MODEL
-    digest = read_model(model, job.weights).sha256
+    digest = read_model(job.settings.model, job.settings.weights).sha256
     if not (scans := list(_find_scans(job))):
         raise InputError(f'"{job.in_folder}" holds no scans.')
     outcomes = {scan: Outcome(str(scan.name), "failed", message=scan.problem) for scan in scans if scan.problem}
@@ -94,7 +90,7 @@ def _find_scans(job: Job) -> Iterator[Scan]:
         try:
             stacks = stacks_in(files)
         except InputError as error:
-            yield Scan(folder, name, (), str(error))
+            yield Scan(folder, name, (), explain(error, "cli"))
             continue
         for number, stack in enumerate(stacks, start=1):
             yield Scan(folder, name / f"series-{number}", tuple(sorted({item.frame.path for item in stack.slices})))
@@ -145,15 +141,13 @@ def _denoise(job: Job, scan: Scan, digest: str, threads: int | None) -> Outcome:
         record = _record(job, scan, digest)
         _record_path(job, scan).unlink(missing_ok=True)
         if isinstance(job.settings, CtSettings):
-            ct_files.denoise_file(source, outputs, job.settings, weights=job.weights, device=job.device)
-        else:
-            mri_files.denoise_file(
-                source, outputs, job.settings, hints=job.hints, weights=job.weights, device=job.device
-            )
+            ct_files.denoise_file(source, outputs, job.settings)
+        elif isinstance(job.settings, MriSettings):
+            mri_files.denoise_file(source, outputs, job.settings, hints=job.hints)
         with staged(_record_path(job, scan)) as draft:
             draft.write_text(record)
     except Exception as error:
-        return Outcome(str(scan.name), "failed", message=explain(error))
+        return Outcome(str(scan.name), "failed", message=explain(error, "cli"))
     return _outcome(job, scan, "denoised", round(time.monotonic() - started, 1))
 
 
@@ -173,7 +167,8 @@ def _record_path(job: Job, scan: Scan) -> Path:
 def _record(job: Job, scan: Scan, digest: str) -> str:
     """All that an output depends on. It is written last, so it also marks the output as whole."""
     stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, scan.files)]
-    made = {"settings": asdict(job.settings), "hints": asdict(job.hints), "residual": job.residuals}
+    settings = {name: value for name, value in asdict(job.settings).items() if name not in ("weights", "device")}
+    made = {"settings": settings, "hints": asdict(job.hints), "residual": job.residuals}
     return json.dumps({"format": FORMAT_VERSION, "version": __version__, "weights": digest, **made, "inputs": stamps})
 
 

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from taskdenoise import pipeline
 from taskdenoise.core.arrays import Progress
-from taskdenoise.ct.settings import CtSettings
-from taskdenoise.io.ct_reading import checked_ct
+from taskdenoise.denoisers.interface import Scan
+from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.io.outputs import Outputs
 from taskdenoise.io.reading import Source, paths_of, read_frames
 
@@ -17,22 +18,17 @@ def denoise_file(
     settings: CtSettings,
     *,
     series: int | None = None,
-    weights: Path | None = None,
-    assume_hu: bool = False,
-    device: str = "auto",
     window: tuple[float, float] = _SOFT_TISSUE_WINDOW,
     progress: Progress | None = None,
 ) -> str:
     """Return a summary for the user."""
-    outputs.check_paths(*paths_of(source, weights))
-    frames = [checked_ct(frame, assume_hu=assume_hu) for frame in read_frames(source, series)]
+    outputs.check_paths(*paths_of(source, Path(settings.weights) if settings.weights else None))
+    frames = [pipeline.checked(frame, settings) for frame in read_frames(source, series)]
     planes = frames[0].planes
     outputs.check_geometry(frames)
-    from taskdenoise.ct.denoise import CtDenoiser  # torch takes seconds to load, and a refusal should not wait
-
-    denoiser = CtDenoiser(settings.model, weights, device)
-    results = [denoiser.denoise(frame.voxels, planes, settings, frame.name, progress) for frame in frames]
-    how = f"{settings.model}, sigma {settings.sigma:g} px ({settings.sigma * planes.pixel_mm:.2f} mm)"
-    provenance = settings.provenance(denoiser.runner.weights_sha256)
-    outputs.write(frames, results, provenance, planes, window=window, title=f"Result: {how}")
-    return f"Denoised with {how}. {denoiser.runner.choice}\nWrote {outputs}"
+    denoised = pipeline.denoise([Scan.of(frame) for frame in frames], settings, progress)
+    blur = f"sigma {settings.sigma:g} px ({settings.sigma * planes.pixel_mm:.2f} mm)"
+    how = f"{settings.model}, {settings.look} look, {blur}"
+    results = [frame.result for frame in denoised.frames]
+    outputs.write(frames, results, denoised.provenance, planes, window=window, title=f"Result: {how}")
+    return f"Denoised with {how}. {denoised.device}\nWrote {outputs}"

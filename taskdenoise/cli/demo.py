@@ -15,11 +15,10 @@ def demo(folder: Path) -> None:
 
     from taskdenoise.cli import ct_files, mri_files
     from taskdenoise.core.staging import staged
-    from taskdenoise.ct.settings import CtSettings
+    from taskdenoise.denoisers.settings import CtSettings, MriSettings
     from taskdenoise.io import samples
     from taskdenoise.io.outputs import Outputs
     from taskdenoise.io.volume_files import write_volume_file
-    from taskdenoise.mri.settings import MriSettings
 
     def outputs(kind: str) -> Outputs:
         return Outputs(folder / f"{kind}_denoised.nrrd", folder / f"{kind}_residual.nrrd", folder / f"{kind}.png")

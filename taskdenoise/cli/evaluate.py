@@ -7,10 +7,10 @@ import click
 
 from taskdenoise.cli import options
 from taskdenoise.cli.options import PATH
+from taskdenoise.denoisers.settings import SETTINGS, CtSettings, MriSettings
 
 if TYPE_CHECKING:
     from taskdenoise.core.volume import Volume
-    from taskdenoise.io.raw import ArrayHints
 
 _KINDS = ["low-contrast", "calcification", "disc", "sphere"]
 
@@ -26,7 +26,7 @@ _KINDS = ["low-contrast", "calcification", "disc", "sphere"]
 @click.option("--seed", default=0, help="Fixes the noise.")
 @click.option("--photons", type=float, help="CT: simulate this dose instead of the scan's own noise.")
 @click.option("--filter", "filter_name", type=click.Choice(["ramp", "hann"]), default="ramp", help="With --photons.")
-@options.model
+@options.denoising(CtSettings, MriSettings)
 @click.option("--redcnn/--no-redcnn", default=True, help="CT: also run the slower RED-CNN controls.")
 @click.option("--csv", "table", type=PATH, help="Write every result to this file.")
 @click.option("--figure", type=PATH, help="Write the plots to this PNG.")
@@ -34,8 +34,6 @@ _KINDS = ["low-contrast", "calcification", "disc", "sphere"]
 @click.option("--modality", type=click.Choice(["CT", "MR"], case_sensitive=False), help="If the file does not say.")
 @options.array_hints
 @options.series
-@options.weights
-@options.device
 def evaluate(
     source: Path,
     at: tuple[tuple[int, int, int], ...],
@@ -50,19 +48,24 @@ def evaluate(
     domain: str | None,
     variable: str | None,
     series: int | None,
-    weights: Path | None,
     **chosen: Any,
 ) -> None:
     """Measure how well a simulated lesion can be detected in a CT or MR scan, with and without denoising."""
     from taskdenoise.core.staging import check_destinations
     from taskdenoise.evaluation.lesions import Lesion, locate
     from taskdenoise.evaluation.options import EvaluationOptions
+    from taskdenoise.evaluation.report import write_evaluation
     from taskdenoise.evaluation.study import Study
-    from taskdenoise.io.evaluation_files import write_evaluation
+    from taskdenoise.io.mri_reading import read_raw_or_volume
     from taskdenoise.io.raw import ArrayHints
+    from taskdenoise.pipeline import checked
 
-    settings = EvaluationOptions(weights=str(weights) if weights else None, **chosen)
-    volume = _read(source, (modality or "").upper(), series, ArrayHints(axes, domain, variable))
+    volume = read_raw_or_volume(source, ArrayHints(axes, domain, variable), series)[0]
+    chosen["assume_hu"] |= (modality or "").upper() == "CT"
+    denoising = options.take_settings(SETTINGS[(modality or _modality_of(volume, chosen["assume_hu"])).upper()], chosen)
+    volume = checked(volume, denoising)
+    others = {*CtSettings.options(), *MriSettings.options()}
+    settings = EvaluationOptions(settings=denoising, **{key: chosen[key] for key in chosen.keys() - others})
     check_destinations(list(filter(None, (table, figure, report))), [source, *(item.path for item in volume.sources)])
     planes = volume.planes
     lesions = [Lesion(f"{kind} {k}", voxel[::-1], kind, contrast, diameter) for k, voxel in enumerate(at, start=1)]
@@ -74,14 +77,8 @@ def evaluate(
         click.echo(f"{result.name} ({evaluation.modality}): {result.verdict} {result.noise_note}")
 
 
-def _read(source: Path, modality: str, series: int | None, hints: "ArrayHints") -> "Volume":
-    """Return the first frame. A file that does not name its modality is MR if it is complex or never negative."""
-    from taskdenoise.io.ct_reading import checked_ct
-    from taskdenoise.io.mri_reading import checked_mri, read_raw_or_volume
-
-    volume = read_raw_or_volume(source, hints, series)[0]
-    if (modality or volume.modality) == "CT":
-        return checked_ct(volume, assume_hu=modality == "CT")
-    if modality or volume.modality or volume.voxels.dtype.kind == "c" or volume.voxels.min() >= 0:
-        return checked_mri(volume)
-    return checked_ct(volume, assume_hu=False)
+def _modality_of(volume: "Volume", assume_hu: bool) -> str:
+    """A file that does not name its modality is MR if it is complex or never negative."""
+    if volume.modality == "CT" or assume_hu:
+        return "CT"
+    return "MR" if volume.modality or volume.voxels.dtype.kind == "c" or volume.voxels.min() >= 0 else "CT"

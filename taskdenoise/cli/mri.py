@@ -1,35 +1,30 @@
 """`taskdenoise mri`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from taskdenoise.cli import options
 from taskdenoise.cli.options import PATH
+from taskdenoise.denoisers.settings import MriSettings
 
 
 @click.command()
 @click.argument("source", metavar="IN", type=PATH)
 @click.argument("out", type=PATH)
 @click.option("--phase", type=PATH, help="The phase that goes with a magnitude, in radians or scanner integers.")
-@options.whiten
-@options.strength
-@click.option("--noise-level", type=float, help="A pixel's noise, as a standard deviation, instead of the estimate.")
+@options.denoising(MriSettings)
 @options.residual
 @options.figure
 @click.option("--complex", "keep_phase", is_flag=True, help="Write complex values instead of the magnitude.")
 @options.array_hints
 @options.series
 @click.option("--phase-series", type=int, help="Which series to take from --phase.")
-@options.weights
-@options.device
 def mri(
     source: Path,
     out: Path,
     phase: Path | None,
-    whiten: bool,
-    strength: float,
-    noise_level: float | None,
     residual: Path | None,
     figure: Path | None,
     keep_phase: bool,
@@ -38,8 +33,7 @@ def mri(
     variable: str | None,
     series: int | None,
     phase_series: int | None,
-    weights: Path | None,
-    device: str,
+    **chosen: Any,
 ) -> None:
     """Denoise an MR scan: DICOM, a volume file, ISMRMRD, fastMRI, Siemens .dat, BART, NumPy or MATLAB.
 
@@ -48,20 +42,18 @@ def mri(
     from taskdenoise.cli.mri_files import denoise_file
     from taskdenoise.io.outputs import Outputs
     from taskdenoise.io.raw import ArrayHints
-    from taskdenoise.mri.settings import MriSettings
 
+    settings = options.take_settings(MriSettings, chosen)
     with options.counted_progress("Denoising") as progress:
         summary = denoise_file(
             source,
             Outputs(out, residual, figure),
-            MriSettings(whiten, strength, noise_level),
+            settings,
             hints=ArrayHints(axes, domain, variable),
             series=series,
             phase=phase,
             phase_series=phase_series,
             keep_phase=keep_phase,
-            weights=weights,
-            device=device,
             progress=progress,
         )
     click.echo(summary)

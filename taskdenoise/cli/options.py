@@ -3,27 +3,54 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
+
+from taskdenoise.denoisers.settings import SMOOTH_COST, Settings
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
 PATH = click.Path(path_type=Path)
+_Settings = TypeVar("_Settings", bound=Settings)
 
-model = click.option("--model", type=click.Choice(["fast", "scnn", "redcnn"]), default="fast", help="The CT network.")
 device = click.option(
-    "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="auto takes CUDA when it works."
+    "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="auto takes a GPU when it works."
 )
-sigma = click.option("--sigma", default=0.0, help="Resolution to give up for less noise, in pixels, 0 to 8.")
-strength = click.option("--strength", default=1.0, help="Blend from the input (0) to the full result (1).")
-whiten = click.option("--whiten/--no-whiten", default=True, help="Whiten the coils' noise before combining them.")
 residual = click.option("--residual", type=PATH, help="Also write input minus result.")
 figure = click.option("--figure", type=PATH, help="Also write a PNG of the middle slice: input, result and residual.")
 series = click.option("--series", type=int, help="Which series to take, where a folder holds several.")
-weights = click.option("--weights", type=PATH, help="Your own weights for the model.")
-assume_hu = click.option("--assume-hu", is_flag=True, help="Take the values as HU, as for a crop with no air or fat.")
+
+
+def denoising(*kinds: type[Settings]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command every option in the table for these kinds of settings. One left out keeps its default."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for name in reversed(dict.fromkeys(name for kind in kinds for name in kind.options())):
+            owners = [kind for kind in kinds if name in kind.options()]
+            described, flag = owners[0].options()[name], name.replace("_", "-")
+            defaults = {getattr(kind, name) for kind in owners}
+            default = defaults.pop() if len(defaults) == 1 else None
+            value: Any = PATH if described.kind is Path else described.kind
+            if isinstance(value, tuple):
+                choices = (choice for kind in owners for choice in cast(tuple[str], kind.options()[name].kind))
+                value = click.Choice(list(dict.fromkeys(choices)))
+            declared = f"--{flag}/--no-{flag}" if default is True else f"--{flag}"
+            shown = {"is_flag": True} if value is bool else {"type": value}
+            command = click.option(declared, default=default, help=described.help, **shown)(command)
+        return command
+
+    return decorate
+
+
+def take_settings(kind: type[_Settings], arguments: dict[str, Any]) -> _Settings:
+    """Remove the options that `denoising` added from a command's arguments, and return them as settings."""
+    chosen = {name: arguments.pop(name) for name in kind.options()}
+    settings = kind(**{name: value for name, value in chosen.items() if value is not None})
+    if settings.look == "smooth":
+        click.echo(SMOOTH_COST, err=True)
+    return settings
 
 
 def array_hints(command: Callable[..., None]) -> Callable[..., None]:

@@ -10,6 +10,7 @@ import click
 from taskdenoise.cli import options
 from taskdenoise.cli.options import PATH, progress_bar
 from taskdenoise.core.errors import InputError
+from taskdenoise.denoisers.settings import CT_MODELS
 
 if TYPE_CHECKING:
     from taskdenoise.training.loop import Task
@@ -103,7 +104,7 @@ class _Run:
 
 @train.command("ct")
 @_run_options
-@options.model
+@click.option("--model", type=click.Choice(CT_MODELS), default="fast", help="The network.")
 def train_ct(data: Path, model: str, **settings: Any) -> None:
     """Train on the normal-dose DICOM series and volume files below DATA."""
     run = _Run(model, **settings)

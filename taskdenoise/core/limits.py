@@ -2,17 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Real
 
 from taskdenoise.core.errors import InputError
 
 MOST_VOXELS = 2**32
 MOST_PIXELS_A_SLICE = 4096**2
-
-
-def check_strength(strength: object) -> None:
-    if not (isinstance(strength, Real) and 0 <= float(strength) <= 1):
-        raise InputError(f"Strength must be from 0 (the input) to 1 (the full result), not {strength!r}.")
 
 
 def check_size(shape: Sequence[int], name: str) -> None:

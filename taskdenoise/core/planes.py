@@ -23,6 +23,12 @@ class Planes:
     flipped: tuple[int, ...]
     pixel_mm: float
     slice_mm: float
+    aspect: float = 1.0
+    """The step between rows over the step between columns."""
+
+    @property
+    def spacing_mm(self) -> tuple[float, ...]:
+        return self.slice_mm, self.pixel_mm * self.aspect**0.5, self.pixel_mm / self.aspect**0.5
 
     def view(self, volume: Array) -> Array:
         """Return the volume as [slice, row, column], sharing its memory."""
@@ -44,7 +50,8 @@ def nearest_slices(index: int, count: int, step: int) -> list[int]:
 
 def acquired_planes(spacing_mm: Sequence[float]) -> Planes:
     """The array's own first axis, as coil data needs."""
-    return Planes((0, 1, 2), (), float(np.sqrt(spacing_mm[1] * spacing_mm[2])), float(spacing_mm[0]))
+    step, row, column = map(float, spacing_mm)
+    return Planes((0, 1, 2), (), (row * column) ** 0.5, step, row / column)
 
 
 def choose_planes(shape: Sequence[int], spacing_mm: Sequence[float], directions: Array | None = None) -> Planes:
@@ -73,4 +80,6 @@ def choose_planes(shape: Sequence[int], spacing_mm: Sequence[float], directions:
         size = f"{shape[columns]} x {shape[rows]}"
         raise InputError(f"A slice has {size} pixels, and the limit is {MOST_PIXELS_A_SLICE:,}. Crop the volume.")
     pixel_mm = float(np.sqrt(spacing[rows] * spacing[columns]))
-    return Planes((across, rows, columns), flipped, pixel_mm, float(spacing[across]))
+    return Planes(
+        (across, rows, columns), flipped, pixel_mm, float(spacing[across]), float(spacing[rows] / spacing[columns])
+    )

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.core.errors import InputError
+from taskdenoise.core.errors import InputError, option
 from taskdenoise.core.limits import check_size
 from taskdenoise.ct.padding import AIR_HU
 
 _SAMPLED_VOXELS = 200_000
 _LARGEST_MAGNITUDE = 1e6
-_OVERRIDE = 'If it is a crop of a CT scan, say so: assume_hu=True, --assume-hu, or "Values are HU" under Advanced.'
+_OVERRIDE = f"If it is a crop of a CT scan, say so with {option('assume_hu', True)}."
 
 
 def check_modality(modality: str, name: str) -> None:

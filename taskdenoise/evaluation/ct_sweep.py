@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -13,13 +12,14 @@ from scipy import ndimage
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.planes import Planes
-from taskdenoise.ct.denoise import CtDenoiser
 from taskdenoise.ct.grain import is_oversampled
 from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.ct.padding import find_padding, with_air_for_padding
 from taskdenoise.ct.projection import Filter
-from taskdenoise.ct.settings import MAX_SIGMA
 from taskdenoise.ct.simulation import Dose, SliceScan
+from taskdenoise.denoisers.ct import CtDenoiser
+from taskdenoise.denoisers.interface import load_denoiser
+from taskdenoise.denoisers.settings import MAX_SIGMA, CtSettings
 from taskdenoise.evaluation.ct_noise import LocalNoise, flat_patches, noise_of_residual, share_removed
 from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_HU, Site, region
 from taskdenoise.evaluation.measures import Measures
@@ -34,9 +34,15 @@ _QUIETEST_HU = 1.0
 
 class CtExperiment(Experiment):
     def __init__(
-        self, slices: Array, planes: Planes, site: Site, options: EvaluationOptions, denoisers: dict[str, CtDenoiser]
+        self,
+        slices: Array,
+        planes: Planes,
+        site: Site,
+        options: EvaluationOptions,
+        settings: CtSettings,
+        denoisers: dict[str, CtDenoiser],
     ) -> None:
-        self.site, self.pixel_mm, self._denoisers, self._model = site, planes.pixel_mm, denoisers, options.model
+        self.site, self.pixel_mm, self._denoisers, self._model = site, planes.pixel_mm, denoisers, settings.model
         lesion, (index, *centre) = site.lesion, site.index
         top = MAX_SIGMA / 2 if lesion.kind == "calcification" else MAX_SIGMA
         self._sigmas = sorted({0.0, *map(float, options.sigmas or np.linspace(0, top, 17))})
@@ -46,7 +52,7 @@ class CtExperiment(Experiment):
         self._coarse_scan = is_oversampled(self._without_padding(slices, [index])[0], planes.pixel_mm)
         self._coarse_noise = self._coarse_scan and options.photons is None
         self._size = max(self._kept, _SMALLEST_REGION * (1 + self._coarse_noise))
-        self.stages = list(dict.fromkeys([options.model, *["redcnn"] * options.redcnn]))
+        self.stages = list(dict.fromkeys([settings.model, *["redcnn"] * options.redcnn]))
 
         nearby = planes.neighbours(index, len(slices))
         padding = find_padding(slices[index])
@@ -149,9 +155,11 @@ def ct_experiments(
     slices: Array, planes: Planes, sites: Sequence[Site], options: EvaluationOptions
 ) -> tuple[list[CtExperiment], dict[str, str]]:
     """Return an experiment for each site in [slice, row, column], and the hash of each model's weights."""
-    weights = Path(options.weights) if options.weights else None
-    denoisers = {"cleaner": CtDenoiser("fast", None, options.device)}
-    for model in {options.model, *["redcnn"] * options.redcnn}:
-        denoisers[model] = CtDenoiser(model, weights if model == options.model else None, options.device)
+    settings = cast(CtSettings, options.settings or CtSettings())
+    wanted = {"cleaner": CtSettings(device=settings.device)}
+    wanted |= {"redcnn": CtSettings(model="redcnn", device=settings.device)} if options.redcnn else {}
+    denoisers = {
+        name: cast(CtDenoiser, load_denoiser(each)) for name, each in (wanted | {settings.model: settings}).items()
+    }
     hashes = {name: denoisers[name].runner.weights_sha256 for name in sorted(denoisers)}
-    return [CtExperiment(slices, planes, site, options, denoisers) for site in sites], hashes
+    return [CtExperiment(slices, planes, site, options, settings, denoisers) for site in sites], hashes

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
+from typing import cast
 
 import numpy as np
 from numpy.random import Generator
@@ -10,15 +11,16 @@ from numpy.random import Generator
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.planes import nearest_slices
+from taskdenoise.denoisers.settings import MriSettings
+from taskdenoise.denoisers.snacdl import SnacDenoiser
 from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_IN_NOISE, Site, region
 from taskdenoise.evaluation.measures import Measures
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.sweep import Experiment, Key, centre_of, with_and_without
-from taskdenoise.mri.denoise import MriDenoiser
+from taskdenoise.mri.denoise import denoise_slice, denoise_stacks
 from taskdenoise.mri.phase import without_phase_ramp
 from taskdenoise.mri.rician import stabilise
 from taskdenoise.mri.scan import MriScan
-from taskdenoise.mri.settings import MriSettings
 from taskdenoise.mri.simulation import complex_noise
 
 _MARGIN = 12
@@ -27,12 +29,12 @@ _MARGIN = 12
 class MriExperiment(Experiment):
     """Works on the acquired matrix, with white noise. Observers see magnitudes, filtered as the scan was."""
 
-    def __init__(self, scan: MriScan, site: Site, options: EvaluationOptions, denoiser: MriDenoiser) -> None:
+    def __init__(self, scan: MriScan, site: Site, options: EvaluationOptions, denoiser: SnacDenoiser) -> None:
         self.site, self._denoiser, self._has_phase = site, denoiser, scan.has_phase
         lesion, (index, row, column) = site.lesion, site.index
         own, self._filtering = scan[index], scan.noise.filtering
         shading = float(abs(np.broadcast_to(own.shading, own.image.shape)[row, column]))
-        level = scan.unit(None) * shading * self._filtering.noise_passed
+        level = scan.unit(scan.noise_level) * shading * self._filtering.noise_passed
         if not level or np.mean(region(own.image, (row, column), 2 * site.radius + 1) == 0) > 0.25:
             raise InputError(f'The scan is masked or has no noise at "{lesion.name}". Move it.')
         nearby = nearest_slices(index, scan.shape[0], scan.noise.neighbour_step)
@@ -44,7 +46,7 @@ class MriExperiment(Experiment):
         def acquired(images: Array) -> Array:
             return region(self._filtering.undo(images), np.rint((row, column) * shares).astype(int).tolist(), size)
 
-        clean = np.array([denoiser.network_output(scan, k, MriSettings()) for k in nearby])
+        clean = np.array([denoise_slice(denoiser.runner, scan, k, scan.unit(scan.noise_level)) for k in nearby])
         anatomy = acquired(scan.as_denoised(clean))
         if scan.has_phase:
             anatomy[0] = without_phase_ramp(anatomy[0])[0]
@@ -79,7 +81,7 @@ class MriExperiment(Experiment):
     def _noisy_and_denoised(self, noise: Array, level: float) -> tuple[Array, Array]:
         unit = np.float32(level / self._filtering.noise_passed)
         stacks = with_and_without(self._anatomy / unit + noise, self._lesion / unit)
-        result = self._denoiser.denoise_stacks(stacks if self._has_phase else stabilise(np.abs(stacks)))
+        result = denoise_stacks(self._denoiser.runner, stacks if self._has_phase else stabilise(np.abs(stacks)))
         shape = (len(noise), 2, *noise.shape[-2:])
         noisy, result = self._filtering.apply(stacks[:, 0]), self._filtering.apply(result)
         result = np.abs(result) if self._has_phase else result.clip(min=0)
@@ -107,5 +109,5 @@ class MriExperiment(Experiment):
 def mri_experiments(
     scan: MriScan, sites: Sequence[Site], options: EvaluationOptions
 ) -> tuple[list[MriExperiment], dict[str, str]]:
-    denoiser = MriDenoiser(options.weights, options.device)
+    denoiser = SnacDenoiser(cast(MriSettings, options.settings or MriSettings()))
     return [MriExperiment(scan, site, options, denoiser) for site in sites], {"snacdl": denoiser.runner.weights_sha256}

@@ -7,10 +7,10 @@ import numpy as np
 
 from taskdenoise.core.arrays import Array, Floats, Mask
 from taskdenoise.core.blur import blur
-from taskdenoise.ct.denoise import CtDenoiser
 from taskdenoise.ct.grain import is_oversampled
 from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.ct.padding import AIR_HU, with_air_for_padding
+from taskdenoise.denoisers.ct import CtDenoiser
 
 _SIGMAS = (0.0, 2.0, 4.0)
 _PERTURBATIONS = 8

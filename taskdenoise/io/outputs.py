@@ -81,7 +81,7 @@ class Outputs:
                 else:
                     write_dicom_series(frames[0], draft, provenance, role, study_uid)
             if self.figure:
-                from taskdenoise.io.figure import write_side_by_side  # matplotlib is slow to load
+                from taskdenoise.cli.figure import write_side_by_side  # matplotlib is slow to load
 
                 draft = drafts.enter_context(staged(self.figure))
                 write_side_by_side(draft, inputs[0], results[0], planes, window=window, result_title=title)

@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
+from taskdenoise.mri.checks import check_coils, check_finite
 from taskdenoise.mri.covariance import coil_covariance, sample_covariance
 from taskdenoise.mri.espirit import Sensitivities, espirit
 from taskdenoise.mri.overlap import following_both
 from taskdenoise.mri.patches import sampled_slices
 from taskdenoise.mri.phase import echo_position
+from taskdenoise.runtime.parallel import for_each_slice
 from taskdenoise.runtime.tensors import to_array, to_tensor
 
 _WEAKEST_NOISE_POWER = 1e-5  # of the strongest
@@ -100,3 +103,24 @@ class CoilCombiner:
     @staticmethod
     def _length(maps: Tensor) -> Tensor:
         return (maps.real.square() + maps.imag.square()).sum(0).sqrt()
+
+
+def sensitivity_maps(coil_images: ArrayLike) -> Array:
+    """Estimate each coil's sensitivity by ESPIRiT.
+
+    Args:
+        coil_images: Complex [coil, z, y, x] images.
+
+    Returns:
+        complex64 maps of the same shape, of unit norm across the coils at every voxel.
+    """
+    coils = np.asarray(coil_images)
+    check_coils(coils, "The coil data")
+    combiner, maps = CoilCombiner(coils, None), np.empty(coils.shape, np.complex64)
+
+    def work(index: int) -> None:
+        check_finite(coils[:, index], "The coil data")
+        maps[:, index] = combiner.maps(index)
+
+    for_each_slice(work, coils.shape[1])
+    return maps

@@ -1,18 +1,13 @@
 """Denoising MR images and coil data, slice by slice."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
-from taskdenoise.core.arrays import Array, Progress
+from taskdenoise.core.arrays import Array
 from taskdenoise.core.blur import blur
 from taskdenoise.core.planes import nearest_slices
 from taskdenoise.core.resampling import resize
-from taskdenoise.mri.checks import check_coils, check_finite, check_image
-from taskdenoise.mri.coils import CoilCombiner
 from taskdenoise.mri.dynamic_range import within_range
 from taskdenoise.mri.filtering import Filtering
 from taskdenoise.mri.network import SnacNetwork, network_inputs
@@ -21,79 +16,63 @@ from taskdenoise.mri.patches import masked
 from taskdenoise.mri.phase import without_phase_ramp
 from taskdenoise.mri.rician import stabilise, with_faint_signal
 from taskdenoise.mri.scan import MriScan
-from taskdenoise.mri.settings import MODEL, MriSettings
-from taskdenoise.runtime.parallel import for_each_slice
 from taskdenoise.runtime.runner import Runner
 from taskdenoise.runtime.tiles import tiled
-from taskdenoise.runtime.weight_files import read_model
 
 _REACH = 128
 _CLEARLY_NEGATIVE = -3.0  # in standard deviations; inversion recovery can give such values, and they stay
 
 
-class MriDenoiser:
-    """The model, loaded and ready."""
+def denoise_stacks(runner: Runner, stacks: Array, missing_noise: Array | float = 0.0) -> Array:
+    """Take [n, 1 or 3, y, x] in units of white noise (a slice, then any neighbours) and return [n, y, x].
 
-    def __init__(self, weights: Path | str | None = None, device: str = "auto") -> None:
-        self.runner = Runner(SnacNetwork, read_model(MODEL, weights), device)
+    Complex values give complex ones. Real values must be stabilised, neighbours and all.
+    The network takes noise with gaps in its spectrum for signal, so it is shown `missing_noise` as well.
+    """
 
-    def denoise_stacks(self, stacks: Array, missing_noise: Array | float = 0.0) -> Array:
-        """Take [n, 1 or 3, y, x] in units of white noise (a slice, then any neighbours) and return [n, y, x].
+    def apply(piece: Array) -> Array:
+        return runner(_run, *network_inputs(piece))
 
-        Complex values give complex ones. Real values must be stabilised, neighbours and all.
-        The network takes noise with gaps in its spectrum for signal, so it is shown `missing_noise` as well.
-        """
+    def in_two_views(shown: Array) -> Array:
+        # Turned, and shifted against its stride, the network makes other errors, which averaging reduces.
+        # The missing noise has opposite signs in the two views, so what is left of it cancels.
+        moved = np.pad(shown - missing_noise, ((0, 0), (0, 0), (3, 0), (3, 0)), mode="symmetric").swapaxes(2, 3)
+        straight, turned = (tiled(apply, view, reach=_REACH, multiple=8) for view in (shown + missing_noise, moved))
+        return np.asarray(straight + turned.swapaxes(1, 2)[:, 3:, 3:]) / 2
 
-        def apply(piece: Array) -> Array:
-            return self.runner(_run, *network_inputs(piece))
+    result = within_range(in_two_views, stacks)
+    return result if np.iscomplexobj(stacks) else with_faint_signal(result, stacks[:, 0])
 
-        def in_two_views(shown: Array) -> Array:
-            # Turned, and shifted against its stride, the network makes other errors, which averaging reduces.
-            # The missing noise has opposite signs in the two views, so what is left of it cancels.
-            moved = np.pad(shown - missing_noise, ((0, 0), (0, 0), (3, 0), (3, 0)), mode="symmetric").swapaxes(2, 3)
-            straight, turned = (tiled(apply, view, reach=_REACH, multiple=8) for view in (shown + missing_noise, moved))
-            return np.asarray(straight + turned.swapaxes(1, 2)[:, 3:, 3:]) / 2
 
-        result = within_range(in_two_views, stacks)
-        return result if np.iscomplexobj(stacks) else with_faint_signal(result, stacks[:, 0])
+def denoise_slice(runner: Runner, scan: MriScan, index: int, unit: float) -> Array:
+    """Return one slice in the kind and scale of `scan.shown`. `unit` is from `scan.unit`."""
+    own = scan[index]
+    if not unit or not own.image.any():
+        return scan.shown(index)
+    wanted = nearest_slices(index, scan.shape[0], scan.noise.neighbour_step)
+    others = [scan[k].image for k in wanted[1:] if k != index]
+    given = np.stack([own.image, *others]) / np.float32(unit)
+    stack, filtering = without_spikes(given, margin=20, most=1e6), scan.noise.filtering
+    spikes = given[0] - stack[0]
+    if not scan.has_phase:
+        stack = stabilise(np.maximum(stack, 0), scan.noise.floor)
+    acquired = filtering.undo(stack)
+    result = _complex(runner, acquired, filtering) if scan.has_phase else denoise_stacks(runner, acquired[None])[0]
+    result = resize(filtering.apply(result), scan.shape[1:])
+    if filtering.acquired != scan.shape[1:]:
+        result += _edges_only(stack[0] - resize(resize(stack[0], filtering.acquired), scan.shape[1:]), result)
+    if not scan.has_phase:
+        result = np.where(given[0] < _CLEARLY_NEGATIVE, given[0] - spikes, np.maximum(result, 0))
+    return np.where(masked(own.image), scan.shown(index), (result + spikes) * (own.shading * np.float32(unit)))
 
-    def network_output(self, scan: MriScan, index: int, settings: MriSettings) -> Array:
-        """Return one slice at full strength, in the kind and scale of `scan.shown`."""
-        unit, own = scan.unit(settings.noise_level) * settings.noise_factor, scan[index]
-        if not unit or not own.image.any():
-            return scan.shown(index)
-        wanted = nearest_slices(index, scan.shape[0], scan.noise.neighbour_step)
-        others = [scan[k].image for k in wanted[1:] if k != index]
-        given = np.stack([own.image, *others]) / np.float32(unit)
-        stack, filtering = without_spikes(given, margin=20, most=1e6), scan.noise.filtering
-        spikes = given[0] - stack[0]
-        if not scan.has_phase:
-            stack = stabilise(np.maximum(stack, 0), scan.noise.floor)
-        acquired = filtering.undo(stack)
-        result = self._complex(acquired, filtering) if scan.has_phase else self.denoise_stacks(acquired[None])[0]
-        result = resize(filtering.apply(result), scan.shape[1:])
-        if filtering.acquired != scan.shape[1:]:
-            result += _edges_only(stack[0] - resize(resize(stack[0], filtering.acquired), scan.shape[1:]), result)
-        if not scan.has_phase:
-            result = np.where(given[0] < _CLEARLY_NEGATIVE, given[0] - spikes, np.maximum(result, 0))
-        return np.where(masked(own.image), scan.shown(index), (result + spikes) * (own.shading * np.float32(unit)))
 
-    def _complex(self, stack: Array, filtering: Filtering) -> Array:
-        centred, ramp = without_phase_ramp(stack[0])
-        missing: Array | float = 0.0
-        if filtering.power is not None:  # turned with the image, so that its global phase cannot matter
-            missing = filtering.missing_noise(len(stack)) * np.complex64(np.exp(1j * np.angle(centred.sum())))
-            missing[0] *= ramp.conj()
-        return np.asarray(self.denoise_stacks(np.array([[centred, *stack[1:]]]), missing)[0] * ramp)
-
-    def denoise(self, scan: MriScan, settings: MriSettings, progress: Progress | None = None) -> Array:
-        result = np.empty(scan.shape, scan.dtype)
-
-        def work(index: int) -> None:
-            result[index] = settings.finish(scan.shown(index), self.network_output(scan, index, settings))
-
-        for_each_slice(work, len(result), progress)
-        return result
+def _complex(runner: Runner, stack: Array, filtering: Filtering) -> Array:
+    centred, ramp = without_phase_ramp(stack[0])
+    missing: Array | float = 0.0
+    if filtering.power is not None:  # turned with the image, so that its global phase cannot matter
+        missing = filtering.missing_noise(len(stack)) * np.complex64(np.exp(1j * np.angle(centred.sum())))
+        missing[0] *= ramp.conj()
+    return np.asarray(denoise_stacks(runner, np.array([[centred, *stack[1:]]]), missing)[0] * ramp)
 
 
 def _run(network: SnacNetwork, image: Tensor, neighbours: Tensor | None = None) -> Tensor:
@@ -107,62 +86,3 @@ def _edges_only(beyond_band: Array, signal: Array) -> Array:
     energy = blur(np.abs(beyond_band) ** 2, 2.0).clip(min=1e-12)
     noise = np.minimum(3 * np.quantile(energy[::3, ::3], 0.75), 0.03 + 2 / (4 + np.abs(signal) ** 2))
     return np.asarray(beyond_band * np.maximum(0, 1 - noise / energy))
-
-
-def denoise_mri(
-    image: ArrayLike,
-    strength: float = 1.0,
-    *,
-    noise_level: float | None = None,
-    weights: Path | str | None = None,
-    device: str = "auto",
-    progress: Progress | None = None,
-) -> Array:
-    """Denoise a magnitude or coil-combined complex [z, y, x] volume or [y, x] slice.
-
-    The result is of the same kind and scale, as float32 or complex64. A magnitude loses its Rician bias.
-    `noise_level` replaces the estimated standard deviation of a pixel's real part.
-    """
-    settings = MriSettings(strength=strength, noise_level=noise_level)
-    given = np.asarray(image)
-    volume = given[None] if given.ndim == 2 else given
-    check_image(volume, "The image")
-    return MriDenoiser(weights, device).denoise(MriScan(volume, "The image"), settings, progress).reshape(given.shape)
-
-
-def denoise_coils(
-    coil_images: ArrayLike,
-    whiten: bool = True,
-    noise_scan: ArrayLike | None = None,
-    *,
-    strength: float = 1.0,
-    noise_level: float | None = None,
-    weights: Path | str | None = None,
-    device: str = "auto",
-    progress: Progress | None = None,
-) -> Array:
-    """Combine complex [coil, z, y, x] images and denoise them, giving complex64 [z, y, x].
-
-    The result has the scale and shading of the root sum of squares, whitened or not. `noise_scan` is
-    [coil, ...] samples of noise alone, in any units; without it the covariance is read from the images.
-    """
-    settings = MriSettings(whiten, strength, noise_level)
-    coils = np.asarray(coil_images)
-    check_coils(coils, "The coil data")
-    samples = None if noise_scan is None else np.asarray(noise_scan)
-    scan = MriScan(coils, "The coil data", whiten=whiten, noise_scan=samples)
-    return MriDenoiser(weights, device).denoise(scan, settings, progress)
-
-
-def sensitivity_maps(coil_images: ArrayLike) -> Array:
-    """Return ESPIRiT maps of complex [coil, z, y, x] images: the same shape, of unit norm at every voxel."""
-    coils = np.asarray(coil_images)
-    check_coils(coils, "The coil data")
-    combiner, maps = CoilCombiner(coils, None), np.empty(coils.shape, np.complex64)
-
-    def work(index: int) -> None:
-        check_finite(coils[:, index], "The coil data")
-        maps[:, index] = combiner.maps(index)
-
-    for_each_slice(work, coils.shape[1])
-    return maps

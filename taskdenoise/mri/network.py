@@ -14,6 +14,7 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.mri.cdlnet import CdlNet, cosine_filters, widened
 from taskdenoise.mri.rician import stabilise
 
+MODEL = "snacdl"
 _MEAN_CELL = 4
 _NEIGHBOUR_FILTERS = 12
 _MOST_UNLIKE = 40.0  # a neighbour that differs by far more than in training would show through

@@ -125,7 +125,7 @@ def _read(slices: Array) -> _Reading | None:
     if not len(patches):
         return None
     given, unit = describe(patches, area)
-    power = np.exp(_reader()(_run, given["features"][None], given["spectra"][None])) * np.float32(unit**2)
+    power = np.exp(reader()(_run, given["features"][None], given["spectra"][None])) * np.float32(unit**2)
     return _Reading(power[:-1].reshape(PATCH, PATCH), float(power[-1]), area)
 
 
@@ -134,7 +134,7 @@ def _run(network: NoiseReader, features: Tensor, spectra: Tensor) -> Tensor:
 
 
 @cache
-def _reader() -> Runner:
+def reader() -> Runner:
     return Runner(NoiseReader, read_model(MODEL), "cpu")
 
 

@@ -114,9 +114,9 @@ class MriScan:
         plain = (maps.conj() @ self.covariance @ maps).real
         return max(1.0, float(np.sqrt(plain) * np.linalg.norm(whitening_matrix(self.covariance) @ maps)))
 
-    def unit(self, noise_level: float | None) -> float:
-        """Return the noise of the slices' `image` before any filter, from the user's level or else the estimate."""
-        return (noise_level or self.noise_level) / self._shown_share
+    def unit(self, noise_level: float) -> float:
+        """Return the noise of the slices' `image` before any filter, given that of the image that the user sees."""
+        return noise_level / self._shown_share
 
     def all_combined(self) -> Array:
         """Return each slice's image and shading, as complex [z, 2, y, x]."""

@@ -1,6 +1,5 @@
 """The SigmaDenoise panel."""
 
-from dataclasses import asdict
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.provenance import Provenance
 from taskdenoise.core.volume import Volume
-from taskdenoise.ct.settings import CtSettings
+from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.panels.denoise_panel import DenoisePanel
 from taskdenoise.panels.marks_button import MarksButton
 from taskdenoise.scene import Node, ct
@@ -30,23 +29,22 @@ class CtPanel(DenoisePanel):
         self.ui.sampleButton.connect("clicked()", self._on_sample)
 
     def read_input(self, node: Node) -> Volume:
-        volume = ct.ct_volume(node, self.controls["AssumeHu"])
+        volume = ct.ct_volume(node, self.settings())
         self._pixel_mm = volume.planes.pixel_mm
         return volume
 
     def preview_of(self, node: Node, volume: Volume) -> Preview:
-        options: dict[str, Any] = {"model": self.settings().model, "device": self.device, "name": volume.name}
-        options["planes"] = asdict(volume.planes)
-        return Preview(shared_worker, "ct", volume.slices, volume.planes, options, blank=_BLACK_HU)
+        return Preview(shared_worker, "CT", volume.slices, volume.planes, volume.name, blank=_BLACK_HU)
 
     def settings(self) -> CtSettings:
-        return CtSettings(self.controls["Sigma"], self.controls["Strength"], self.controls["Model"])
+        chosen = {"sigma": "Sigma", "strength": "Strength", "model": "Model", "assume_hu": "AssumeHu"}
+        return CtSettings(device=self.device, **{name: self.controls[key] for name, key in chosen.items()})
 
     def provenance(self, weights_sha256: str) -> Provenance:
         return self.settings().provenance(weights_sha256)
 
     def evaluation_inputs(self) -> tuple[Volume, dict[str, Any]]:
-        return self.read_input(self.controls["Input"]), {"model": self.controls["Model"]}
+        return self.read_input(self.controls["Input"]), {"settings": self.settings()}
 
     def refresh_own(self, news: dict[str, Any], on_screen: tuple[Array, Array] | None) -> None:
         self.ui.sigmaMmLabel.text = f"{self.ui.sigmaSlider.value * self._pixel_mm:.2f} mm" if self.volume else ""

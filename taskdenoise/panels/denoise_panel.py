@@ -12,6 +12,7 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError, explain
 from taskdenoise.core.provenance import Provenance
 from taskdenoise.core.volume import Volume
+from taskdenoise.denoisers.settings import Settings
 from taskdenoise.panels import dependencies
 from taskdenoise.panels.background import Background
 from taskdenoise.panels.controls import Controls, load_ui, set_available
@@ -24,7 +25,6 @@ from taskdenoise.scene.outputs import ROLE
 from taskdenoise.scene.volumes import fingerprint
 from taskdenoise.worker.client import shared_worker
 from taskdenoise.worker.preview import Preview
-from taskdenoise.worker.preview_state import Settings
 from taskdenoise.worker.steps import WAIT
 
 _DEVICES = {"Automatic": "auto", "CPU": "cpu", "GPU (CUDA)": "cuda"}
@@ -201,7 +201,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
         try:
             self.volume = node and self.read_input(node)
         except InputError as error:
-            self._problem = str(error)
+            self._problem = explain(error)
         if node and self.volume:
             self.views.choose_plane(node, self.volume)
 

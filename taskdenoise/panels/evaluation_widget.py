@@ -112,7 +112,6 @@ class EvaluationWidget:
             _OBSERVERS.get(self.controls["Observer"], "npw"),
             self.controls["Realisations"],
             self.controls["Seed"],
-            self._panel.device,
             photons=self.controls["Photons"] or None,
             redcnn=self.controls["RedCnn"],
             **own,

@@ -2,15 +2,13 @@
 
 import time
 
-import numpy as np
-
 from taskdenoise.core.arrays import Array
+from taskdenoise.denoisers.settings import Settings
 from taskdenoise.scene import Node, layout
 from taskdenoise.scene.outputs import residual_window
 from taskdenoise.scene.preview_nodes import PreviewNodes
 from taskdenoise.scene.volumes import set_window, window_of
 from taskdenoise.worker.preview import Preview
-from taskdenoise.worker.preview_state import Settings
 
 _NEWS_SECONDS = 0.25
 
@@ -49,9 +47,9 @@ class LiveView:
         is_urgent = on_screen[:2] != self._drawn[:2] or self.preview.is_complete != self._was_complete
         if not is_urgent and (total == self._told_total or time.monotonic() < self._told_at + _NEWS_SECONDS):
             return False
-        if not self._has_window and state.finished_for[index] and state.input[index].any():
+        if self.preview.settings and not self._has_window and state.finished_for[index] and state.input[index].any():
             self._has_window = True
-            set_window(self.nodes.residual, *residual_window(np.nan_to_num(state.input[index] - state.output[index])))
+            set_window(self.nodes.residual, *residual_window(state.removed_at_most(index, self.preview.settings)))
         self._told_total, self._told_at, self._was_complete = total, time.monotonic(), self.preview.is_complete
         if on_screen != self._drawn:  # drawing takes time from the worker
             self._drawn = on_screen

@@ -11,9 +11,9 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.provenance import Provenance
 from taskdenoise.core.volume import Volume
+from taskdenoise.denoisers.settings import MriSettings
 from taskdenoise.io.coil_sets import CoilSet
 from taskdenoise.io.raw import RAW_SUFFIXES
-from taskdenoise.mri.settings import MriSettings
 from taskdenoise.panels import dependencies
 from taskdenoise.panels.background import Background
 from taskdenoise.panels.controls import picture, set_available
@@ -77,19 +77,22 @@ class MriPanel(DenoisePanel):
             extras = {"complex": volume.slices}
         if self.controls["Phase"] and not extras:
             extras["phase"] = planes.view(mri.phase_of(self.controls["Phase"], node, shown))
-        options = {"weights": self._weights(), "device": self.device, "name": volume.name}
-        return Preview(shared_worker, "mri", planes.view(shown.voxels), planes, options, extras=extras)
+        return Preview(shared_worker, "MR", planes.view(shown.voxels), planes, volume.name, extras=extras)
 
     def settings(self) -> MriSettings:
         return MriSettings(
-            self.controls["Whiten"], self.controls["Strength"], None, self.controls["NoisePercent"] / 100
+            whiten=self.controls["Whiten"],
+            strength=self.controls["Strength"],
+            noise_factor=self.controls["NoisePercent"] / 100,
+            weights=self._weights(),
+            device=self.device,
         )
 
     def provenance(self, weights_sha256: str) -> Provenance:
         return self.settings().provenance(weights_sha256, has_coils=coil_count(self.controls["Input"]) > 1)
 
     def evaluation_inputs(self) -> tuple[Volume, dict[str, Any]]:
-        return mri.mri_data(self.controls["Input"], self.controls["Phase"])[1], {"weights": self._weights()}
+        return mri.mri_data(self.controls["Input"], self.controls["Phase"])[1], {"settings": self.settings()}
 
     def refresh_own(self, news: dict[str, Any], on_screen: tuple[Array, Array] | None) -> None:
         ui, coils = self.ui, coil_count(self.controls["Input"])

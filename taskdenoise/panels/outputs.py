@@ -82,7 +82,7 @@ class Outputs:
         yield from self._each_frame(source, made) if sequences.is_sequence(source) else panel.live.preview.collect(made)
         panel.update()  # the input may have changed since the last look
         yield WAIT
-        provenance = panel.provenance(panel.live.preview.news["weights_sha256"])
+        provenance = panel.live.preview.provenance
         store_outputs(source, made, provenance, self._chosen(), panel.live.residual_window, phase=panel.phase)
 
     def stop(self) -> None:

@@ -1,7 +1,7 @@
 """Spreading slices over the CPU's cores."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import islice
@@ -33,17 +33,25 @@ def slice_threads() -> Iterator[tuple[ThreadPoolExecutor, int]]:
 
 def for_each_slice(work: Callable[[int], object], count: int, progress: Progress | None = None) -> None:
     """Call `work` with every index. Progress is reported on the calling thread."""
-    waiting, done = iter(range(count)), 0
-    running: set[Future[object]] = set()
+    advance_streams(((map(work, [index]), 1) for index in range(count)), count, progress)
+
+
+def advance_streams(streams: Iterable[tuple[Iterator[object], int]], total: int, progress: Progress | None) -> None:
+    """Advance each iterator by its number of steps, several iterators at a time. Progress counts steps."""
+    waiting, done = iter(streams), 0
+    running: dict[Future[object], tuple[Iterator[object], int]] = {}
     with slice_threads() as (pool, threads):
-        while done < count:
-            running |= {pool.submit(work, index) for index in islice(waiting, threads + 1 - len(running))}
-            finished, running = wait(running, return_when=FIRST_COMPLETED)
-            for future in finished:
+        while done < total:
+            for stream, steps in islice(waiting, threads + 1 - len(running)):
+                running[pool.submit(next, stream)] = stream, steps
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
                 future.result()
+                stream, steps = running.pop(future)
+                if steps > 1:
+                    running[pool.submit(next, stream)] = stream, steps - 1
                 done += 1
                 if progress:
-                    progress(done, count)
+                    progress(done, total)
 
 
 def copy_slices(target: Array, source: Array) -> None:

@@ -13,8 +13,9 @@ from vtk.util.numpy_support import numpy_to_vtk
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.volume import Volume
 from taskdenoise.evaluation.options import EvaluationOptions
+from taskdenoise.evaluation.report import write_evaluation
 from taskdenoise.evaluation.results import Evaluation, LesionResult, Row
-from taskdenoise.io.evaluation_files import write_evaluation
+from taskdenoise.pipeline import checked
 from taskdenoise.scene import Node, layout
 from taskdenoise.scene.lesions import study_of
 from taskdenoise.scene.outputs import find_output, output_node
@@ -30,10 +31,12 @@ _COLOURS = {
 _MODEL_COLOUR = (0.0, 0.45, 0.7)
 
 
-def evaluate(node: Node, volume: Volume, markups: Node, options: dict[str, Any]) -> Node:
-    """`options` are those of `EvaluationOptions`, and `kind`, `contrast` and `diameter_mm` for every lesion."""
-    lesion = {key: options.pop(key, None) for key in ("kind", "contrast", "diameter_mm", "contrast_in_noise")}
-    evaluation = study_of(node, volume, markups, EvaluationOptions(**options), **lesion).run()
+def evaluate(node: Node, volume: Volume, markups: Node, modality: str, keywords: dict[str, Any]) -> Node:
+    """`keywords` are those of `EvaluationOptions.of`, and `kind`, `contrast` and `diameter_mm` for every lesion."""
+    lesion = {key: keywords.pop(key, None) for key in ("kind", "contrast", "diameter_mm", "contrast_in_noise")}
+    options = EvaluationOptions.of(modality, **keywords)
+    assert options.settings
+    evaluation = study_of(node, checked(volume, options.settings), markups, options, **lesion).run()
     plot(node, evaluation, evaluation.lesions[0])
     return store(node, evaluation)
 

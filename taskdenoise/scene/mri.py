@@ -3,26 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import slicer
 
+from taskdenoise import pipeline
 from taskdenoise.core.arrays import Array, Progress
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.volume import Volume
+from taskdenoise.denoisers.interface import Scan, load_denoiser
+from taskdenoise.denoisers.settings import MRI_MODELS, MriSettings
 from taskdenoise.io.coil_sets import read_coil_sets
 from taskdenoise.io.raw import ArrayHints
-from taskdenoise.mri.settings import MriSettings
 from taskdenoise.mri.sources import with_phase, without_phase
 from taskdenoise.scene import Node
 from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes, whitened_combination
 from taskdenoise.scene.outputs import check_outputs, store_outputs
 from taskdenoise.scene.sequences import at_same_time, frames_of
 from taskdenoise.scene.volumes import volume_of
-
-if TYPE_CHECKING:
-    from taskdenoise.mri.scan import MriScan
 
 
 def phase_of(phase: Node, node: Node, shown: Volume) -> Array:
@@ -40,11 +39,10 @@ def mri_data(node: Node, phase: Node | None = None) -> tuple[Volume, Volume]:
     return shown, data
 
 
-def scan_of(node: Node, data: Volume, whiten: bool) -> "MriScan":
-    from taskdenoise.mri.scan import MriScan
-
-    whitened = whitened_combination(node)
-    return MriScan(data.slices, data.name, whiten=whiten, noise_scan=data.noise_scan, whitened=whitened)
+def estimate_noise(node: Node, phase: Node | None, settings: MriSettings) -> dict[str, Any]:
+    scan = Scan.of(mri_data(node, phase)[1], whitened_combination(node))
+    (analysis,) = load_denoiser(settings).analyse([scan], settings)
+    return analysis.summary()
 
 
 def load_raw(path: Path | None, hints: ArrayHints) -> Node:
@@ -54,24 +52,19 @@ def load_raw(path: Path | None, hints: ArrayHints) -> Node:
 def denoise(
     node: Node,
     settings: MriSettings,
-    *,
     phase: Node | None,
     outputs: tuple[Node | None, Node | None],
-    model: str | None,
-    device: str,
     progress: Progress | None,
 ) -> tuple[Node, Node]:
-    frames = [(frame, *mri_data(frame, phase)) for frame in frames_of(node)]
+    frames = [(*mri_data(frame, phase), whitened_combination(frame)) for frame in frames_of(node)]
     check_outputs(node, outputs)
-    from taskdenoise.mri.denoise import MriDenoiser
-
-    denoiser, made = MriDenoiser(model_path(model), device), []
-    for frame, shown, data in frames:
-        full = denoiser.denoise(scan_of(frame, data, settings.whiten), replace(settings, strength=1.0), progress)
-        result = np.ascontiguousarray(settings.finish(shown.voxels, without_phase(data.planes.restore(full))))
-        made.append((result, np.subtract(shown.voxels, result, dtype=np.float32)))
-    provenance = settings.provenance(denoiser.runner.weights_sha256, has_coils=frames[0][2].voxels.ndim == 4)
-    return store_outputs(node, made, provenance, outputs, phase=None if coil_count(node) else phase)
+    denoised = pipeline.denoise([Scan.of(data, whitened) for _, data, whitened in frames], settings, progress)
+    results = (without_phase(frame.result) for frame in denoised.frames)
+    made = [
+        (result, np.subtract(shown.voxels, result, dtype=np.float32))
+        for (shown, *_), result in zip(frames, results, strict=True)
+    ]
+    return store_outputs(node, made, denoised.provenance, outputs, phase=None if coil_count(node) else phase)
 
 
 def coil_scans(nodes: Sequence[Node] | None = None) -> list[tuple[Array, Array | None]]:
@@ -89,6 +82,11 @@ def models_folder() -> Path:
 
 def model_names() -> list[str]:
     return sorted(path.stem for path in models_folder().glob("*.safetensors"))
+
+
+def chosen_model(model: str | None) -> dict[str, Any]:
+    """Return the settings that choose a shipped model, an adapted one or a weights file."""
+    return {"model": model} if model in MRI_MODELS else {"weights": model_path(model)}
 
 
 def model_path(model: str | None) -> str | None:

@@ -9,11 +9,11 @@ from pathlib import Path
 from taskdenoise.core.arrays import Array, Progress
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.staging import staged
-from taskdenoise.mri.coil2coil import PreparedScan, prepare_scan
-from taskdenoise.mri.settings import MODEL
+from taskdenoise.mri.network import MODEL
 from taskdenoise.runtime.devices import choose_device
 from taskdenoise.runtime.weight_files import read_model
 from taskdenoise.training import loop
+from taskdenoise.training.coil2coil import PreparedScan, prepare_scan
 from taskdenoise.training.mri import MriTask
 from taskdenoise.training.patients import Split
 

@@ -14,9 +14,9 @@ from taskdenoise.core.arrays import Array, Floats
 from taskdenoise.core.blur import blur
 from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.ct.networks import apply_network, build_network, network_input
-from taskdenoise.ct.settings import MAX_SIGMA
-from taskdenoise.io.ct_reading import checked_ct
+from taskdenoise.denoisers.settings import MAX_SIGMA, CtSettings
 from taskdenoise.io.reading import read_all_volumes
+from taskdenoise.pipeline import checked
 from taskdenoise.runtime.weight_files import Weights
 from taskdenoise.training.batches import Batch, on_device, seeded_map
 from taskdenoise.training.ct_examples import Run, draw_example, prepare_run
@@ -42,7 +42,7 @@ def load_runs(
     """Return each patient's runs of slices, from every normal-dose scan below the folder."""
     patients, scanned = [], []
     for path, volume in read_all_volumes(folder):
-        slices = checked_ct(volume).slices
+        slices = checked(volume, CtSettings()).slices
         count = min(_MOST_RUNS_A_SCAN, -(-len(slices) // _RUN_SLICES))
         for start in np.linspace(0, max(0, len(slices) - _RUN_SLICES), count).astype(int):
             hu = slices[start : start + _RUN_SLICES].copy()

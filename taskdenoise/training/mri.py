@@ -9,12 +9,11 @@ from numpy.random import Generator
 from torch import Tensor
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.mri.coil2coil import Pair, PreparedScan, draw_pair, draw_window
-from taskdenoise.mri.network import SnacNetwork, network_inputs
+from taskdenoise.mri.network import MODEL, SnacNetwork, network_inputs
 from taskdenoise.mri.rician import stabilise
-from taskdenoise.mri.settings import MODEL
 from taskdenoise.runtime.weight_files import Weights
 from taskdenoise.training.batches import Batch, on_device
+from taskdenoise.training.coil2coil import Pair, PreparedScan, draw_pair, draw_window
 from taskdenoise.training.loop import starting_network
 from taskdenoise.training.patients import Split
 

@@ -16,9 +16,9 @@ from taskdenoise.io.mri_reading import read_mri
 from taskdenoise.io.raw import RAW_SUFFIXES, is_raw
 from taskdenoise.io.reading import read_all_volumes
 from taskdenoise.mri.checks import check_coils
-from taskdenoise.mri.coil2coil import PreparedScan, prepare_scan
 from taskdenoise.mri.simulation import SimulatedScan, coil_noise, simulate_scan, tissue_level
 from taskdenoise.training.batches import seeded_map
+from taskdenoise.training.coil2coil import PreparedScan, prepare_scan
 from taskdenoise.training.patients import by_patient, patient_of
 
 _RUN_SLICES = 4

@@ -18,12 +18,18 @@ from taskdenoise.mri.filtering import band_edge, resize_masked
 from taskdenoise.mri.noise import plain_level
 from taskdenoise.mri.noise_reader import MODEL, PATCH, NoiseReader, describe
 from taskdenoise.mri.patches import patches_and_area
-from taskdenoise.mri.processing import Processing, finish_magnitude, quick_matrix, random_air, random_processing
 from taskdenoise.mri.simulation import complex_noise, random_phase, tissue_level
 from taskdenoise.runtime.weight_files import Weights
 from taskdenoise.training.batches import Batch, on_device, seeded_map
 from taskdenoise.training.loop import starting_network
 from taskdenoise.training.mri_data import anatomies, varied_anatomy
+from taskdenoise.training.mri_processing import (
+    Processing,
+    finish_magnitude,
+    quick_matrix,
+    random_air,
+    random_processing,
+)
 from taskdenoise.training.patients import Split, by_patient
 
 _OPTIONS = {"width": 96, "groups": 4, "hidden": 192}

@@ -47,7 +47,11 @@ def call_with_study(
     kind: str, study: Study, on_message: Callable[[Message], object], **more: object
 ) -> Iterator[object]:
     arrays = {"data": study.data} | ({} if study.noise_scan is None else {"noise_scan": study.noise_scan})
-    described: Message = {"planes": asdict(study.planes), "options": asdict(study.options), "modality": study.modality}
+    described: Message = {
+        "planes": asdict(study.planes),
+        "options": study.options.keywords(),
+        "modality": study.modality,
+    }
     described |= {"sites": [asdict(site) for site in study.sites]}
     near = [k for k in range(len(study.data)) if any(abs(k - s.index[0]) <= _CT_SLICES_EACH_WAY for s in study.sites)]
     return call(kind, {"described": described, **more}, on_message, arrays, near if study.modality == "CT" else None)

@@ -8,15 +8,16 @@ import numpy as np
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.planes import Planes
-from taskdenoise.ct.denoise import CtDenoiser
+from taskdenoise.denoisers.fast import FastDenoiser
+from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.evaluation.lesions import Lesion, Site
 from taskdenoise.evaluation.options import EvaluationOptions
+from taskdenoise.evaluation.report import write_evaluation
 from taskdenoise.evaluation.results import Evaluation
 from taskdenoise.evaluation.stability import stability as measure_stability
 from taskdenoise.evaluation.study import Study
 from taskdenoise.io.coil_sets import CoilSet, read_coil_sets
 from taskdenoise.io.dicom_export import export_over_source
-from taskdenoise.io.evaluation_files import write_evaluation
 from taskdenoise.io.raw import ArrayHints
 from taskdenoise.runtime.parallel import copy_slices
 from taskdenoise.training import adaptation
@@ -36,7 +37,7 @@ def example(channel: Channel, address: dict[str, Any], described: dict[str, Any]
 
 
 def stability(channel: Channel, address: dict[str, Any], device: str, pixel_mm: float) -> None:
-    found = measure_stability(CtDenoiser(device=device), _attached(channel, address)["stack"], pixel_mm)
+    found = measure_stability(FastDenoiser(CtSettings(device=device)), _attached(channel, address)["stack"], pixel_mm)
     channel.say(marked=np.flatnonzero(found.distrusted).tolist())
 
 
@@ -80,5 +81,5 @@ def _attached(channel: Channel, address: dict[str, Any]) -> dict[str, Array]:
 def _study(channel: Channel, address: dict[str, Any], described: dict[str, Any]) -> Study:
     arrays = _attached(channel, address)
     sites = [Site(**{**site, "lesion": Lesion(**site["lesion"])}) for site in described["sites"]]
-    planes, options = Planes(**described["planes"]), EvaluationOptions(**described["options"])
+    planes, options = Planes(**described["planes"]), EvaluationOptions.of(described["modality"], **described["options"])
     return Study(described["modality"], arrays["data"], planes, sites, options, arrays.get("noise_scan"))

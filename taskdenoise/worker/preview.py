@@ -8,8 +8,10 @@ import numpy as np
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.planes import Planes
-from taskdenoise.worker.client import Message, Worker
-from taskdenoise.worker.preview_state import PreviewState, Settings
+from taskdenoise.core.provenance import Provenance
+from taskdenoise.denoisers.settings import Settings
+from taskdenoise.worker.client import Worker
+from taskdenoise.worker.preview_state import PreviewState
 from taskdenoise.worker.shared_arrays import SharedArrays, copy_in_steps
 from taskdenoise.worker.steps import WAIT, advance
 
@@ -24,23 +26,27 @@ class Preview:
     def __init__(
         self,
         worker: Worker,
-        kind: str,
+        modality: str,
         slices: Array,
         planes: Planes,
-        options: Message,
+        name: str,
         *,
         extras: Mapping[str, Array] | None = None,
         blank: float = 0.0,
     ) -> None:
         self.planes, extras = planes, extras or {}
-        layout = PreviewState.layout(slices) | {name: (array.shape, array.dtype) for name, array in extras.items()}
+        self._has_coils = "coils" in extras
+        layout = PreviewState.layout(slices, modality, is_complex=bool({"coils", "complex", "phase"} & set(extras)))
+        layout |= {key: (array.shape, array.dtype) for key, array in extras.items()}
         self._shared = SharedArrays(layout)
         self.state = PreviewState(self._shared.arrays)
         self.news: dict[str, Any] = {}
         self.settings: Settings | None = None
         self._number = self._key = self._sent = 0
         self._loading = self._load(slices, extras, blank)
-        self._job = worker.start("preview", {"kind": kind, "address": self._shared.address, "options": options})
+        self._job = worker.start(
+            "preview", {"modality": modality, "address": self._shared.address, "planes": asdict(planes), "name": name}
+        )
 
     def change(self, settings: Settings) -> None:
         """Take new settings. The slice on screen follows at once, if only its light step needs redoing."""
@@ -75,7 +81,13 @@ class Preview:
 
     @property
     def is_complete(self) -> bool:
-        return bool(self.finished.all()) and "weights_sha256" in self.news
+        return bool(self.finished.all()) and self.news.get("key") == self._key and "found" in self.news
+
+    @property
+    def provenance(self) -> Provenance:
+        """The record of the result, once it is complete."""
+        assert self.settings
+        return self.settings.provenance(self.news["weights_sha256"], self.news["found"], has_coils=self._has_coils)
 
     @property
     def focus_is_ready(self) -> bool:

@@ -1,79 +1,55 @@
-"""The heavy step of each kind of preview."""
+"""The denoiser and the analysis behind a live preview, each kept for as long as the settings allow."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from taskdenoise.core.arrays import Array, Mask
 from taskdenoise.core.planes import Planes
-from taskdenoise.ct.denoise import CtDenoiser
-from taskdenoise.ct.settings import CtSettings
-from taskdenoise.mri.denoise import MriDenoiser
-from taskdenoise.mri.scan import MriScan
-from taskdenoise.mri.settings import MriSettings
-from taskdenoise.mri.sources import with_phase, without_phase
-from taskdenoise.runtime.runner import Runner
+from taskdenoise.denoisers.interface import Analysis, Denoiser, Scan, load_denoiser
+from taskdenoise.denoisers.settings import Settings
+from taskdenoise.mri.sources import with_phase
 
 
-class Source(Protocol):
-    def prepare(self, settings: Any, loaded: Mask) -> Mask:
+class Source:
+    def __init__(self, arrays: Mapping[str, Array], planes: Planes, name: str) -> None:
+        self._arrays, self._planes, self._name = arrays, planes, name
+        self._denoisers: dict[object, Denoiser] = {}
+        self._analyses: dict[object, Analysis] = {}
+
+    def prepare(self, settings: Settings, loaded: Mask) -> Mask:
         """Return the slices whose inputs have all arrived."""
+        if settings.key("load") not in self._denoisers:
+            self._denoisers, self._analyses = {settings.key("load"): load_denoiser(settings)}, {}
+        denoiser = self._denoisers[settings.key("load")]
+        reach = denoiser.reach(self._planes)
+        ready = ndimage.minimum_filter1d(loaded, 2 * (len(loaded) if reach is None else reach) + 1, mode="nearest")
+        if ready.any() and settings.key("analyse") not in self._analyses:
+            (self._analyses[settings.key("analyse")],) = denoiser.analyse([self._scan()], settings)
+        return np.asarray(ready)
 
-    def output(self, index: int, settings: Any) -> Array: ...
+    def analysis(self, settings: Settings) -> Analysis:
+        return self._analyses[settings.key("analyse")]
 
-    def news(self, settings: Any) -> dict[str, Any]:
-        """Return what the panel shows besides the images."""
+    def run_length(self, settings: Settings) -> int:
+        return self._denoisers[settings.key("load")].run_length(self._planes)
 
-
-def _about(runner: Runner) -> dict[str, Any]:
-    return {"device": str(runner.choice), "weights_sha256": runner.weights_sha256}
-
-
-class CtSource:
-    def __init__(self, arrays: Mapping[str, Array], model: str, device: str, planes: dict[str, Any], name: str) -> None:
-        self._slices, self._planes, self._name = arrays["input"], Planes(**planes), name
-        self._denoiser = CtDenoiser(model, device=device)
-
-    def prepare(self, settings: CtSettings, loaded: Mask) -> Mask:
-        return np.asarray(ndimage.minimum_filter1d(loaded, 5, mode="nearest"))
-
-    def output(self, index: int, settings: CtSettings) -> Array:
-        return self._denoiser.network_output(self._slices, self._planes, index, settings.network_sigma, self._name)
-
-    def news(self, settings: CtSettings) -> dict[str, Any]:
-        return _about(self._denoiser.runner)
-
-
-class MriSource:
-    def __init__(self, arrays: Mapping[str, Array], weights: str | None, device: str, name: str) -> None:
-        self._arrays, self._name = arrays, name
-        self._denoiser = MriDenoiser(weights, device)
-        self._scans: dict[bool, MriScan] = {}
-
-    def prepare(self, settings: MriSettings, loaded: Mask) -> Mask:
-        if loaded.all() and settings.whiten not in self._scans:
-            known = {name: self._arrays.get(name) for name in ("noise_scan", "whitened")}
-            self._scans[settings.whiten] = MriScan(self._data(), self._name, whiten=settings.whiten, **known)
-        return np.full(len(loaded), settings.whiten in self._scans)
-
-    def output(self, index: int, settings: MriSettings) -> Array:
-        return without_phase(self._denoiser.network_output(self._scans[settings.whiten], index, settings))
-
-    def news(self, settings: MriSettings) -> dict[str, Any]:
-        news = _about(self._denoiser.runner)
-        if scan := self._scans.get(settings.whiten):
-            news |= scan.summary
+    def news(self, settings: Settings) -> dict[str, Any]:
+        """Return what the panel shows and records besides the images."""
+        denoiser = self._denoisers[settings.key("load")]
+        news: dict[str, Any] = {"device": denoiser.device, "weights_sha256": denoiser.weights_sha256}
+        if analysis := self._analyses.get(settings.key("analyse")):
+            news |= {**analysis.summary(), "found": analysis.found(settings)}
         return news
 
-    def _data(self) -> Array:
+    def _scan(self) -> Scan:
         arrays = self._arrays
         if "coils" in arrays:
-            return np.moveaxis(arrays["coils"], -1, 0)
-        if "phase" in arrays:
-            return with_phase(arrays["input"], arrays["phase"], self._name)
-        return arrays.get("complex", arrays["input"])
-
-
-SOURCES: dict[str, Callable[..., Source]] = {"ct": CtSource, "mri": MriSource}
+            slices = np.moveaxis(arrays["coils"], -1, 0)
+        elif "phase" in arrays:
+            slices = with_phase(arrays["input"], arrays["phase"], self._name)
+        else:
+            slices = arrays.get("complex", arrays["input"])
+        return Scan(slices, self._planes, self._name, arrays.get("noise_scan"), arrays.get("whitened"))

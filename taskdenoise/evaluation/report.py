@@ -35,7 +35,7 @@ def write_evaluation(
 
 
 def _png(evaluation: Evaluation) -> bytes:
-    from taskdenoise.io.evaluation_figures import evaluation_figure  # a CSV needs no matplotlib
+    from taskdenoise.evaluation.figures import evaluation_figure  # a CSV needs no matplotlib
 
     buffer = io.BytesIO()
     evaluation_figure(evaluation).savefig(buffer, format="png")

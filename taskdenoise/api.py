@@ -1,0 +1,161 @@
+"""The functions for plain Python. Arrays are [z, y, x], and inputs are never changed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from taskdenoise import pipeline
+from taskdenoise.core.arrays import Array, Floats, Progress
+from taskdenoise.core.planes import acquired_planes, choose_planes
+from taskdenoise.denoisers.interface import Scan
+from taskdenoise.denoisers.settings import CtSettings, MriSettings, Settings
+
+_UNIT_SPACING = (1.0, 1.0, 1.0)
+
+
+def denoise_ct(
+    hu: ArrayLike,
+    spacing_mm: Sequence[float] = _UNIT_SPACING,
+    sigma: float = 0.0,
+    strength: float = 1.0,
+    model: str = "fast",
+    *,
+    look: str = "natural",
+    directions: Array | None = None,
+    assume_hu: bool = False,
+    weights: Path | str | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Floats:
+    """Denoise a CT scan.
+
+        denoised = td.denoise_ct(hu, spacing_mm=(2.5, 0.7, 0.7))
+
+    Args:
+        hu: A [z, y, x] volume or a [y, x] slice, in Hounsfield units.
+        spacing_mm: The distance between voxels along each axis. It decides the plane that is denoised.
+        sigma: Resolution to give up for less noise, as the width of a Gaussian in pixels, from 0 to 8.
+        strength: Blends from the input (0) to the full result (1).
+        model: "fast", or "scnn" or "redcnn" from the sigma-CNN paper.
+        look: "natural" keeps lesions and the noise's grain. "smooth" has the least error, for segmentation and
+            rendering, and can erase small or faint lesions.
+        directions: Row k points along array axis k, in LPS. With it, a scan gives the same result however its
+            axes are stored.
+        assume_hu: Skips the check for Hounsfield units, as a crop with no air or fat may need.
+        weights: A file from `taskdenoise train ct`, instead of the shipped weights.
+        device: "auto", "cpu" or "cuda".
+        progress: Called with the slices done and their total. An exception from it stops the job.
+
+    Returns:
+        The result in float32 HU, in the input's shape.
+    """
+    settings = CtSettings(
+        sigma=sigma, strength=strength, model=model, look=look, assume_hu=assume_hu, weights=weights, device=device
+    )
+    return _denoise_image(hu, "The volume", spacing_mm, directions, settings, progress)
+
+
+def denoise_mri(
+    image: ArrayLike,
+    strength: float = 1.0,
+    *,
+    look: str = "natural",
+    spacing_mm: Sequence[float] | None = None,
+    directions: Array | None = None,
+    noise_level: float | None = None,
+    noise_factor: float = 1.0,
+    model: str = "snacdl",
+    weights: Path | str | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Array:
+    """Denoise an MR image. A magnitude also loses its noise floor.
+
+    Args:
+        image: A magnitude, or a complex image whose coils are combined, as [z, y, x] or [y, x].
+        strength: Blends from the input (0) to the full result (1).
+        look: "natural" or "smooth", as for `denoise_ct`.
+        spacing_mm: The distance between voxels along each axis. It decides the plane that is denoised;
+            without it, that is the plane of the last two axes.
+        directions: With `spacing_mm`, as for `denoise_ct`.
+        noise_level: The standard deviation of a pixel's real part, in the image's units, instead of the estimate.
+        noise_factor: Multiplies the noise level, given or estimated.
+        model: "snacdl".
+        weights: A file from `taskdenoise train mri`, instead of the shipped weights.
+        device: "auto", "cpu" or "cuda".
+        progress: Called with the slices done and their total. An exception from it stops the job.
+
+    Returns:
+        The result in the input's shape and scale, as float32 or complex64.
+    """
+    noise: dict[str, Any] = {"noise_level": noise_level, "noise_factor": noise_factor}
+    settings = MriSettings(strength=strength, look=look, model=model, weights=weights, device=device, **noise)
+    return _denoise_image(image, "The image", spacing_mm, directions, settings, progress)
+
+
+def denoise_coils(
+    coil_images: ArrayLike,
+    whiten: bool = True,
+    noise_scan: ArrayLike | None = None,
+    *,
+    strength: float = 1.0,
+    look: str = "natural",
+    noise_level: float | None = None,
+    noise_factor: float = 1.0,
+    model: str = "snacdl",
+    weights: Path | str | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Array:
+    """Combine the images of several coils, and denoise them.
+
+    Args:
+        coil_images: Complex [coil, z, y, x] images.
+        whiten: Whether to decorrelate the coils' noise before combining them.
+        noise_scan: [coil, ...] samples of noise alone, in any units. Without it, the coils' noise covariance is
+            read from the images.
+        strength: Blends from the plain combination (0) to the full result (1).
+        look: "natural" or "smooth", as for `denoise_ct`.
+        noise_level: The standard deviation of a combined pixel's real part, instead of the estimate.
+        noise_factor: Multiplies the noise level, given or estimated.
+        model: "snacdl".
+        weights: A file from `taskdenoise train mri`, instead of the shipped weights.
+        device: "auto", "cpu" or "cuda".
+        progress: Called with the slices done and their total. An exception from it stops the job.
+
+    Returns:
+        complex64 [z, y, x], with the scale and shading of the root sum of squares, whitened or not.
+    """
+    noise: dict[str, Any] = {"whiten": whiten, "noise_level": noise_level, "noise_factor": noise_factor}
+    settings = MriSettings(strength=strength, look=look, model=model, weights=weights, device=device, **noise)
+    coils, name = np.asarray(coil_images), "The coil data"
+    pipeline.check(coils, name, settings, has_coils=True)
+    scan = Scan(coils, acquired_planes(_UNIT_SPACING), name, None if noise_scan is None else np.asarray(noise_scan))
+    return pipeline.denoise([scan], settings, progress).frames[0].result
+
+
+def _denoise_image(
+    values: ArrayLike,
+    name: str,
+    spacing_mm: Sequence[float] | None,
+    directions: Array | None,
+    settings: Settings,
+    progress: Progress | None,
+) -> Array:
+    given = np.asarray(values)
+    volume = given[None] if given.ndim == 2 else given
+    pipeline.check(volume, name, settings)
+    if spacing_mm is None and not isinstance(settings, CtSettings):
+        planes = acquired_planes(_UNIT_SPACING)
+    else:
+        spacing: Any = spacing_mm
+        is_in_plane = given.ndim == 2 and np.shape(spacing) == (2,)
+        planes = choose_planes(volume.shape, (1.0, *spacing) if is_in_plane else spacing, directions)
+    return (
+        pipeline.denoise([Scan(planes.view(volume), planes, name)], settings, progress)
+        .frames[0]
+        .result.reshape(given.shape)
+    )

@@ -1,0 +1,1 @@
+"""The one interface that every denoiser stands behind, and the table of models and options."""

@@ -1,0 +1,65 @@
+"""What the CT denoisers that work slice by slice share: padding, neighbours and the two looks."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from taskdenoise.core.arrays import Array, Floats
+from taskdenoise.core.planes import Planes
+from taskdenoise.ct.grain import is_oversampled
+from taskdenoise.ct.hounsfield import check_finite
+from taskdenoise.ct.networks import apply_network, build_network, network_input
+from taskdenoise.ct.padding import with_air_for_padding
+from taskdenoise.denoisers.interface import Analysis, Denoiser, Maps, Scan
+from taskdenoise.denoisers.settings import CtSettings
+from taskdenoise.runtime.runner import Runner
+from taskdenoise.runtime.tiles import tiled
+from taskdenoise.runtime.weight_files import read_model
+
+_REACH_PIXELS = 128
+
+
+class CtDenoiser(Denoiser):
+    runner: Runner
+
+    def __init__(self, settings: CtSettings) -> None:
+        self.model = settings.model
+        self.runner = Runner(
+            partial(build_network, self.model), read_model(self.model, settings.weights), settings.device
+        )
+
+    def analyse(self, series: Sequence[Scan], settings: CtSettings) -> Iterator[Analysis]:
+        return (CtAnalysis(self, scan) for scan in series)
+
+    @abstractmethod
+    def reach(self, planes: Planes) -> int: ...
+
+    def denoise_stacks(self, stacks: Floats, sigma: float = 0.0, *, oversampled: bool = False) -> Floats:
+        """Take [n, 3, y, x] HU without padding (a slice, then two neighbours) and return [n, y, x], smooth."""
+
+        def apply(piece: Array) -> Array:
+            sigmas = np.full(len(piece), sigma, np.float32)
+            return self.runner(apply_network, network_input(self.model, piece, sigmas.tolist()), sigmas)
+
+        return tiled(apply, stacks, reach=_REACH_PIXELS, multiple=8)
+
+
+@dataclass(frozen=True)
+class CtAnalysis(Analysis):
+    denoiser: CtDenoiser
+    scan: Scan
+
+    def maps(self, indices: range, settings: CtSettings) -> Iterator[Maps]:
+        planes = self.scan.planes
+        for index in indices:
+            wanted = planes.neighbours(index, self.scan.count) if self.denoiser.reach(planes) else [index]
+            stack = self.scan.slices[wanted].astype(np.float32, copy=False)
+            check_finite(stack, self.scan.name)
+            stack, padding = with_air_for_padding(stack)
+            oversampled = is_oversampled(stack[0], planes.pixel_mm)
+            smooth = self.denoiser.denoise_stacks(stack[None], settings.network_sigma, oversampled=oversampled)[0]
+            np.copyto(smooth, np.nan, where=padding[0])
+            yield {"smooth": smooth, "natural": smooth}

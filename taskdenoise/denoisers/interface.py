@@ -1,0 +1,96 @@
+"""What every denoiser offers: it analyses a scan once, and then does its heavy work on any range of slices."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.planes import Planes
+from taskdenoise.core.volume import Volume
+from taskdenoise.denoisers.settings import MODELS, Settings
+
+if TYPE_CHECKING:
+    from taskdenoise.runtime.runner import Runner
+
+Maps: TypeAlias = Mapping[str, Array]
+"""One slice's [y, x] images under the names in `Settings.maps`, in the scan's units. NaN marks CT padding."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One frame, as a denoiser sees it."""
+
+    slices: Array
+    """[slice, row, column] as `planes` sees the volume, or [coil, z, y, x]."""
+    planes: Planes
+    name: str
+    noise_scan: Array | None = None
+    whitened: Array | None = None
+    """What `MriScan.all_combined` gave earlier for the same coils."""
+
+    @classmethod
+    def of(cls, volume: Volume, whitened: Array | None = None) -> "Scan":
+        return cls(volume.slices, volume.planes, volume.name, volume.noise_scan, whitened)
+
+    @property
+    def count(self) -> int:
+        return int(self.slices.shape[-3])
+
+    @property
+    def has_coils(self) -> bool:
+        return self.slices.ndim == 4
+
+
+class Analysis(ABC):
+    """What a denoiser has learnt of one frame. Safe to use from several threads."""
+
+    @abstractmethod
+    def maps(self, indices: range, settings: Any) -> Iterator[Maps]:
+        """Do the heavy work for consecutive slices, and yield each as soon as it is done.
+
+        A slice's maps must not depend on the range that it was asked for in, nor on options of the finish stage.
+        """
+
+    def found(self, settings: Any) -> dict[str, object]:
+        """Return what provenance records besides the settings, such as the noise level that was used."""
+        return {}
+
+    def summary(self) -> dict[str, Any]:
+        """Return what the user is shown of the analysis."""
+        return {}
+
+
+class Denoiser(ABC):
+    """One model, loaded and ready."""
+
+    runner: "Runner | None" = None
+
+    @abstractmethod
+    def analyse(self, series: Sequence[Scan], settings: Any) -> Iterator[Analysis]:
+        """Yield an analysis of each frame in turn. A denoiser that works across frames has them all here."""
+
+    def reach(self, planes: Planes) -> int | None:
+        """How many slices each way the maps of a slice depend on. None means all, and lets `analyse` read them."""
+        return None
+
+    def run_length(self, planes: Planes) -> int:
+        """How many slices to ask for at once. More than one pays where neighbours share their work."""
+        return 1
+
+    @property
+    def weights_sha256(self) -> str:
+        return self.runner.weights_sha256 if self.runner else ""
+
+    @property
+    def device(self) -> str:
+        """Where it runs and why, as a sentence."""
+        return str(self.runner.choice) if self.runner else ""
+
+
+def load_denoiser(settings: Settings) -> Denoiser:
+    """Load the model that the settings name. This is where torch is first imported."""
+    module, name = MODELS[settings.model].denoiser.split(":")
+    denoiser: Denoiser = getattr(import_module(f"taskdenoise.denoisers.{module}"), name)(settings)
+    return denoiser

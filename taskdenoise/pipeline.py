@@ -1,0 +1,86 @@
+"""A scan and settings in; the result and its provenance out. Every interface denoises through here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from taskdenoise.core.arrays import Array, Progress
+from taskdenoise.core.provenance import Provenance
+from taskdenoise.core.volume import Volume
+from taskdenoise.ct import hounsfield
+from taskdenoise.denoisers.finish import finish
+from taskdenoise.denoisers.interface import Analysis, Denoiser, Scan, load_denoiser
+from taskdenoise.denoisers.settings import CtSettings, Settings
+from taskdenoise.mri import checks
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Its volumes are [z, y, x], in the order of axes that the scan came in."""
+
+    input: Array
+    """The scan itself, or its coils combined."""
+    result: Array
+    """float32, or complex64 for a complex scan."""
+    summary: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Denoised:
+    frames: list[Frame]
+    provenance: Provenance
+    device: str
+
+
+def check(values: Array, name: str, settings: Settings, *, has_coils: bool = False) -> None:
+    """Refuse values that these settings cannot denoise. It reads only a sample, and loads no torch."""
+    if isinstance(settings, CtSettings):
+        hounsfield.check_volume(values, name, assume_hu=settings.assume_hu)
+    else:
+        (checks.check_coils if has_coils else checks.check_image)(values, name)
+
+
+def checked(volume: Volume, settings: Settings) -> Volume:
+    """As `check`, for a volume that may name its modality."""
+    (hounsfield if isinstance(settings, CtSettings) else checks).check_modality(volume.modality, volume.name)
+    check(volume.voxels, volume.name, settings, has_coils=volume.voxels.ndim == 4)
+    return replace(volume, modality=settings.modality)
+
+
+def denoise(
+    series: Sequence[Scan], settings: Settings, progress: Progress | None = None, *, denoiser: Denoiser | None = None
+) -> Denoised:
+    """Denoise the checked frames of one scan, with the model that the settings name unless a denoiser is given."""
+    denoiser = denoiser or load_denoiser(settings)
+    frames, found = [], []
+    for scan, analysis in zip(series, denoiser.analyse(series, settings), strict=True):
+        frames.append(_denoise_frame(scan, analysis, denoiser.run_length(scan.planes), settings, progress))
+        found.append(analysis.found(settings))
+    provenance = settings.provenance(denoiser.weights_sha256, has_coils=series[0].has_coils)
+    return Denoised(frames, Provenance.of_frames([replace(provenance, found=each) for each in found]), denoiser.device)
+
+
+def _denoise_frame(
+    scan: Scan, analysis: Analysis, run_length: int, settings: Settings, progress: Progress | None
+) -> Frame:
+    from taskdenoise.runtime.parallel import advance_streams
+
+    given = scan.planes.restore(scan.slices[0] if scan.has_coils else scan.slices)
+    result = np.empty(given.shape, np.complex64 if np.iscomplexobj(given) else np.float32)
+    if scan.has_coils:
+        given = np.empty_like(result)
+    inputs, results = scan.planes.view(given), scan.planes.view(result)
+
+    def stream(indices: range) -> Iterator[None]:
+        for index, maps in zip(indices, analysis.maps(indices, settings), strict=True):
+            if scan.has_coils:
+                inputs[index] = maps["input"]
+            results[index] = finish(inputs[index], maps, settings)
+            yield
+
+    edges = np.linspace(0, scan.count, 1 - (-scan.count // run_length)).round().astype(int).tolist()
+    advance_streams(((stream(range(*ends)), ends[1] - ends[0]) for ends in pairwise(edges)), scan.count, progress)
+    return Frame(given, result, analysis.summary())
