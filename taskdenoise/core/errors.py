@@ -7,7 +7,7 @@ Interface: TypeAlias = Literal["python", "cli", "panel"]
 
 _START, _VALUE, _END = "\ufdd0", "\ufdd1", "\ufdd2"  # noncharacters, which Unicode keeps for a program's own use
 _MENTION = re.compile(f"{_START}(\\w+)(?:{_VALUE}(.*?))?{_END}")
-_PANEL_LABELS = {"assume_hu": "Values are HU", "domain": "Holds"}
+_PANEL_LABELS = {"assume_hu": "Values are HU", "axes": "Array axes", "domain": "Array holds", "variable": "Array name"}
 """Where a control's label is not simply the option's name."""
 
 
@@ -21,7 +21,7 @@ class InputError(ValueError):
 def option(name: str, value: object = None) -> str:
     """Name an option, and perhaps a value for it, inside the message of an `InputError`.
 
-    `option("axes", "z,y,x")` reads `axes="z,y,x"` in Python, `--axes z,y,x` in a shell and `"Axes" set to z,y,x`
+    `option("axes", "z,y,x")` reads `axes="z,y,x"` in Python, `--axes z,y,x` in a shell and `"Array axes" set to z,y,x`
     in a panel. The value True stands for a flag or a tick box.
     """
     return f"{_START}{name}{'' if value is None else f'{_VALUE}{value}'}{_END}"
