@@ -1,0 +1,13 @@
+#!/bin/sh
+# Usage: python.sh FOLDER ARGUMENT...  Runs the Windows Python in FOLDER under Wine.
+set -eu
+folder=$(realpath "$1")
+shift
+
+export WINEPREFIX="$folder/wine" WINEDEBUG=-all
+export WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml="  # Python's own C library; no offer to install .NET
+export WINEPATH="Z:$folder/python/Library/bin"
+export KMP_AFFINITY=disabled  # torch's OpenMP stops at Wine's account of the cores
+export LC_ALL=C.UTF-8  # how Wine spells file names on this side
+# Python cannot take every kind of Unix stream for its own, but it can take pipes.
+exec bash -o pipefail -c ': | wine "$@" 2>&1 | cat' wine "$folder/python/python.exe" "$@"
