@@ -36,6 +36,13 @@ def explain(error: Exception, interface: Interface = "panel") -> str:
     return str(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}"
 
 
+def missing_module(error: BaseException | None) -> str | None:
+    """Return the module whose absence caused an error, if that is the cause."""
+    if isinstance(error, ModuleNotFoundError):
+        return error.name
+    return missing_module(error.__cause__) if error else None
+
+
 def _worded(message: str, interface: Interface) -> str:
     def words(mention: re.Match[str]) -> str:
         name, value = mention.groups()

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -14,7 +15,8 @@ from typing import IO, Any, TypeAlias
 Message: TypeAlias = dict[str, Any]
 
 _ENTRY = Path(__file__).with_name("entry.py")
-_KILLED = (-9, 137)
+CANNOT_RUN = 70
+"""The worker's exit code after an error of its own. Slicer's launcher turns every signal into 1."""
 
 
 class JobFailed(Exception):
@@ -43,7 +45,8 @@ class Job:
                 self.finished = True
                 self._worker.jobs.pop(self._number, None)
             if "error" in message:
-                raise JobFailed(message["error"])
+                absent = message.get("missing_module")
+                raise JobFailed(message["error"]) from (ModuleNotFoundError(name=absent) if absent else None)
             yield message
 
 
@@ -108,12 +111,13 @@ class Worker:
             self.process = None
 
     def _cause_of_death(self, code: int) -> str:
-        if code in _KILLED:
-            return "The worker process was killed, most often for lack of memory. Crop the volume, or try again."
         assert self._log
         self._log.seek(0)
-        last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
-        return " ".join([f"The worker process stopped (exit code {code}).", *last_words])
+        printed = self._log.read().decode(errors="replace").strip()
+        logging.info("TaskDenoise's worker process ended with code %d. It printed:\n%s", code, printed)
+        if code == CANNOT_RUN:
+            return " ".join(["The worker process cannot run.", *printed.splitlines()[-1:]])
+        return "The worker process was killed or crashed, most often for lack of memory. Crop the volume, or try again."
 
 
 shared_worker = Worker()

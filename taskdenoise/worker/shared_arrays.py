@@ -1,15 +1,18 @@
-"""Arrays that the application and the worker both see, in one mapped file that only the user can read."""
+"""Arrays that the application and the worker both see, in one mapping that only the user can read."""
 
 import math
 import mmap
-import os
+import secrets
 import shutil
+import sys
 import tempfile
 import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from multiprocessing.shared_memory import SharedMemory
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -29,24 +32,18 @@ class SharedArrays:
         for name, (shape, dtype) in layout.items():
             places[name] = (size, [int(n) for n in shape], np.dtype(dtype).str)
             size += -(-math.prod(shape) * np.dtype(dtype).itemsize // mmap.PAGESIZE) * mmap.PAGESIZE
-        fits_in_memory = Path(_IN_MEMORY).is_dir() and shutil.disk_usage(_IN_MEMORY).free > 3 * size
-        folder = _IN_MEMORY if fits_in_memory else tempfile.gettempdir()
-        if shutil.disk_usage(folder).free < 1.05 * size:  # writing to a mapping on a full disk would crash
-            raise InputError(f'This needs {size / 1e9:.1f} GB free in "{folder}". Free some space, or crop the volume.')
-        self._file = tempfile.NamedTemporaryFile(prefix="taskdenoise-", dir=folder)  # noqa: SIM115 - see `unlink`
-        self._file.truncate(size)
-        self.address = {"path": self._file.name, "places": places}
-        self.arrays = _mapped(self._file, places)
+        self._linked = ExitStack()
+        name, memory = _create(size, self._linked)
+        self.address = {"path": name, "size": size, "places": places}
+        self.arrays = _arrays_in(memory, places)
 
     def unlink(self) -> None:
         """The arrays stay valid, and the system frees them when both processes have let go, even by a crash."""
-        self._file.close()
+        self._linked.close()
 
 
 def attach(address: Mapping[str, Any]) -> dict[str, Array]:
-    flags = os.O_RDWR | getattr(os, "O_TEMPORARY", 0)  # Windows shares a self-deleting file only so
-    with os.fdopen(os.open(address["path"], flags), "r+b") as file:
-        return _mapped(file, address["places"])
+    return _arrays_in(_open(address["path"], address["size"]), address["places"])
 
 
 def copy_in_steps(target: Array, source: Array) -> Iterator[None]:
@@ -63,11 +60,39 @@ def copy_in_steps(target: Array, source: Array) -> Iterator[None]:
             yield from copy_in_steps(target[index], source[index])
 
 
-def _mapped(file: IO[bytes], places: Mapping[str, Any]) -> dict[str, Array]:
-    memory = mmap.mmap(file.fileno(), 0)
+if sys.platform == "win32":  # named memory, because Windows sizes a file by writing out its zeros
+
+    def _create(size: int, linked: ExitStack) -> tuple[str, mmap.mmap]:
+        name = f"taskdenoise-{secrets.token_hex(16)}"
+        try:
+            return name, mmap.mmap(-1, size, name)
+        except OSError as error:
+            raise MemoryError from error
+
+    def _open(name: str, size: int) -> mmap.mmap:
+        with closing(SharedMemory(name)):  # raises if the memory is gone, where `mmap` would make new zeros
+            return mmap.mmap(-1, size, name)
+
+else:
+
+    def _create(size: int, linked: ExitStack) -> tuple[str, mmap.mmap]:
+        fits_in_memory = Path(_IN_MEMORY).is_dir() and shutil.disk_usage(_IN_MEMORY).free > 3 * size
+        folder = _IN_MEMORY if fits_in_memory else tempfile.gettempdir()
+        if shutil.disk_usage(folder).free < 1.05 * size:  # writing to a mapping on a full disk would crash
+            raise InputError(f'This needs {size / 1e9:.1f} GB free in "{folder}". Free some space, or crop the volume.')
+        file = linked.enter_context(tempfile.NamedTemporaryFile(prefix="taskdenoise-", dir=folder))  # noqa: SIM115
+        file.truncate(size)
+        return file.name, mmap.mmap(file.fileno(), size)
+
+    def _open(name: str, size: int) -> mmap.mmap:
+        with Path(name).open("r+b") as file:
+            return mmap.mmap(file.fileno(), size)
+
+
+def _arrays_in(memory: mmap.mmap, places: Mapping[str, Any]) -> dict[str, Array]:
     whole = np.frombuffer(memory, np.uint8)
     # Letting go of a large mapping can take a second, so it is left to a thread.
-    closing = threading.Timer(1.0, memory.close)
-    closing.daemon = True
-    weakref.finalize(whole, closing.start).atexit = False
+    release = threading.Timer(1.0, memory.close)
+    release.daemon = True
+    weakref.finalize(whole, release.start).atexit = False
     return {name: np.ndarray(shape, dtype, whole, offset) for name, (offset, shape, dtype) in places.items()}
