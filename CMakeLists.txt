@@ -2,15 +2,13 @@ cmake_minimum_required(VERSION 3.20.6...3.28.0 FATAL_ERROR)
 
 project(TaskDenoise)
 
-# Where the repository's files are served from; set it before submitting to the Extensions Index.
-set(TASKDENOISE_URL "https://example.org/TaskDenoise" CACHE STRING "The published repository")
-
-set(EXTENSION_HOMEPAGE "${TASKDENOISE_URL}")
+# The Extensions Index reads these lines as text, so they hold no variables. The address is a placeholder.
+set(EXTENSION_HOMEPAGE "https://example.org/SlicerTaskDenoise")
 set(EXTENSION_CONTRIBUTORS "The TaskDenoise contributors")
 set(EXTENSION_DESCRIPTION "Makes grainy low-dose CT and low-field MR scans clearer on an ordinary laptop, shows what was removed, and measures whether a lesion became easier to see. For research only.")
-set(EXTENSION_ICONURL "${TASKDENOISE_URL}/raw/main/Resources/Icons/TaskDenoise.png")
-set(EXTENSION_SCREENSHOTURLS "${TASKDENOISE_URL}/raw/main/Resources/Pictures/ct_panel.png")
-set(EXTENSION_DEPENDS "NA")
+set(EXTENSION_ICONURL "https://example.org/SlicerTaskDenoise/raw/main/Resources/Icons/TaskDenoise.png")
+set(EXTENSION_SCREENSHOTURLS "https://example.org/SlicerTaskDenoise/raw/main/Resources/Pictures/ct_panel.png")
+set(EXTENSION_DEPENDS "PyTorch")
 
 find_package(Slicer REQUIRED)
 include(${Slicer_USE_FILE})

@@ -88,10 +88,14 @@ class SNACDLLogic(DenoiseLogic):
     ) -> Node:
         """Return a magnitude volume with the coil data behind it. Further frames of the file are added as well."""
         from taskdenoise.io.raw import ArrayHints
-        from taskdenoise.panels.dependencies import readers_for
+        from taskdenoise.panels.dependencies import install_for, readers_for
         from taskdenoise.scene import mri
 
         self.require(*readers_for(Path(path)))
+        try:
+            return mri.load_raw(Path(path), ArrayHints(axes, domain, variable))
+        except Exception as error:
+            install_for(error)
         return mri.load_raw(Path(path), ArrayHints(axes, domain, variable))
 
     def load_sample(self) -> Node:

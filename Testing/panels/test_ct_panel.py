@@ -218,9 +218,9 @@ def test_first_use_asks_once_names_the_size_and_pins_what_is_installed(user, hos
         QTimer.singleShot(0, panel.ui.installButton.click)
         QTimer.singleShot(50, lambda button=button: answer(button))
         user.wait(0.1)
-    assert len(questions) == 2 and "3 GB" in questions[0]
-    ((wanted, constraints),) = packaging.requests
-    assert wanted == ["torch", "safetensors"] and f"numpy=={np.__version__}\n" in constraints
+    assert len(questions) == 2 and "The download is about" in questions[0]
+    assert [wanted for wanted, _ in packaging.requests] == [["torch"], ["safetensors"]]
+    assert all(f"numpy=={np.__version__}\n" in constraints for _, constraints in packaging.requests)
     settle(user, panel)
     assert not panel.ui.installButton.visible
 

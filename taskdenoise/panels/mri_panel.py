@@ -125,7 +125,7 @@ class MriPanel(DenoisePanel):
             self.say(str(error))
             return
         self.enter()
-        self._loading.start(self._load(path))
+        self._loading.start(dependencies.installing_as_needed(lambda: self._load(path)))
         self.say("Loading...")
 
     def _load(self, path: str | None) -> Iterator[object]:
