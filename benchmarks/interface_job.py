@@ -41,8 +41,8 @@ def python(job, folder):
 def command(job, folder):
     from taskdenoise.cli import main
 
-    for module, name in (("reading", "read_volume_file"), ("outputs", "write_volume_file")):
-        home = importlib.import_module(f"taskdenoise.io.{module}")
+    for module, name in (("io.reading", "read_volume_file"), ("cli.outputs", "write_volume_file")):
+        home = importlib.import_module(f"taskdenoise.{module}")
         setattr(home, name, partial(on_files, getattr(home, name)))
     words = {
         "CT": ["ct", folder / "scan.nrrd", folder / "out.nrrd"],

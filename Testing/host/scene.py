@@ -42,7 +42,8 @@ class Scene:
 
     def load(self, path):
         """Load a volume file, or a folder of one DICOM series, with Slicer's own reader."""
-        from taskdenoise.io.dicom_series import files_below, stacks_in
+        from taskdenoise.io.dicom_series import stacks_in
+        from taskdenoise.io.folders import files_below
 
         files = vtk.vtkStringArray()
         if path.is_dir():  # the DICOM module would sort them

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -134,7 +135,7 @@ def test_export_is_a_valid_derived_series_over_its_source(tmp_path, command):
     assert (new.StudyInstanceUID, new.FrameOfReferenceUID) == (old.StudyInstanceUID, old.FrameOfReferenceUID)
     assert new.SeriesInstanceUID != old.SeriesInstanceUID and new.SOPInstanceUID != old.SOPInstanceUID
     assert new.SourceImageSequence[0].ReferencedSOPInstanceUID == old.SOPInstanceUID
-    assert new.ImageType[0] == "DERIVED" and "Denoised (TaskDenoise fast sigma 1.0" in new.SeriesDescription
+    assert new.ImageType[0] == "DERIVED" and re.match(r"Denoised \(TaskDenoise fast .*sigma 1.0", new.SeriesDescription)
     assert "LargestImagePixelValue" not in new and not any(element.is_private for element in new)
     assert errors_in(result.sources[1].path) <= errors_in(source.sources[1].path)
 

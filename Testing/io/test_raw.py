@@ -186,7 +186,7 @@ def test_k_space_whose_third_axis_is_not_what_its_format_implies_is_asked_about(
     kspace_of(coils).tofile(tmp_path / "slices.cfl")
     (tmp_path / "slices.hdr").write_text("48 48 6 4")
     for name, axes in (("slab.npy", "coil,kz,y,x"), ("slices.cfl", "x,y,z,coil")):
-        with pytest.raises(td.InputError, match=f"--axes {axes}"):
+        with pytest.raises(td.InputError, match=f'axes="{axes}"'):
             read_mri(tmp_path / name)
         assert rms(read_mri(tmp_path / name, ArrayHints(axes))[0].voxels - coils) < 1e-5 * rms(coils)
 

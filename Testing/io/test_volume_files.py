@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
 import taskdenoise as td
-from taskdenoise.io import outputs
+from taskdenoise.cli import outputs
 from taskdenoise.io.reading import read_volume
 from Testing.phantoms import body, read_voxels, write_image
 
@@ -40,7 +40,7 @@ def test_a_4d_file_is_denoised_frame_by_frame(tmp_path, command):
     assert sitk.ReadImage(tmp_path / "out.nii").GetSpacing()[3] == 1.5
 
 
-def test_a_nifti_with_two_geometries_follows_its_sform_or_is_refused(tmp_path):
+def test_a_nifti_with_two_geometries_follows_its_sform(tmp_path):
     path = write_image(tmp_path / "in.nii", body(2, 48))
     header = bytearray(path.read_bytes())
     struct.pack_into("<f", header, 292, 55.0)
@@ -48,8 +48,7 @@ def test_a_nifti_with_two_geometries_follows_its_sform_or_is_refused(tmp_path):
     assert read_volume(path).origin[0] == -55
     struct.pack_into("<h", header, 254, 2)
     path.write_bytes(header)
-    with pytest.raises(td.InputError, match="qform and sform"):
-        read_volume(path)
+    assert read_volume(path).origin[0] == -55
 
 
 def test_nan_in_a_nifti_is_not_taken_for_water(tmp_path):
@@ -95,11 +94,12 @@ def test_a_full_disk_or_an_interrupt_leaves_nothing_new_and_keeps_the_old(
             raise failure
 
     source = write_image(tmp_path / "in.nrrd", body(2, 48))
-    (tmp_path / "out.nrrd").write_text("old")
+    command("ct", source, tmp_path / "out.nrrd", "--strength", 0)
+    old = (tmp_path / "out.nrrd").read_bytes()
     monkeypatch.setattr(outputs, "write_volume_file", fail_on_the_residual)
     command("ct", source, tmp_path / "out.nrrd", "--residual", tmp_path / "rest.nrrd", refusal=message)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.nrrd", "out.nrrd"]
-    assert (tmp_path / "out.nrrd").read_text() == "old"
+    assert (tmp_path / "out.nrrd").read_bytes() == old
 
 
 @pytest.mark.parametrize("suffix", [".nrrd", ".nii.gz", ".mha"])

@@ -1,5 +1,10 @@
 """The `taskdenoise` command. Commands import what they need as they run, so that --help answers at once."""
 
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import click
 
 from taskdenoise import __version__
@@ -15,9 +20,28 @@ from taskdenoise.core.errors import InputError, explain
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
-            return super().invoke(ctx)
+            with _stopping_in_order():
+                return super().invoke(ctx)
         except (InputError, OSError, MemoryError) as error:
-            raise click.ClickException(explain(error, "cli")) from error
+            message = explain(error, "cli").encode("utf-8", "backslashreplace").decode()  # a name need not be UTF-8
+            raise click.ClickException(message) from error
+        except KeyboardInterrupt:
+            raise click.Abort from None
+
+
+@contextmanager
+def _stopping_in_order() -> Iterator[None]:
+    """Take `kill` and a closed terminal as Ctrl-C, so that unfinished outputs are removed."""
+    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]  # not under nohup
+    for number in numbers:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @click.group(cls=_Commands, commands=[demo, ct, mri, evaluate, batch, train], context_settings={"show_default": True})

@@ -1,5 +1,6 @@
 """`taskdenoise batch`."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -51,8 +52,12 @@ def _run(settings: Settings, in_folder: Path, out_folder: Path, scheduler: str |
 
     with options.counted_progress("Scans") as progress:
         outcomes = run_cohort(Job(settings, in_folder.resolve(), out_folder.resolve(), **job), scheduler, progress)
-    counts = {kind: sum(found.outcome == kind for found in outcomes) for kind in ("denoised", "skipped", "failed")}
-    summary = f"{', '.join(f'{count} {kind}' for kind, count in counts.items())}. See {out_folder / SUMMARY}"
+    counts = Counter(found.outcome for found in outcomes)
+    tally = ", ".join(f"{counts[kind]} {kind}" for kind in ("denoised", "skipped", "failed"))
+    others = f", {counts['left out']} left out" * bool(counts["left out"])
+    summary = f"{tally}{others}. See {click.format_filename(out_folder / SUMMARY)}"
+    if counts["left out"] == len(outcomes):
+        raise click.ClickException(f'"{click.format_filename(in_folder)}" holds no scans: {summary}')
     if counts["failed"]:
         raise click.ClickException(summary)
     click.echo(summary)

@@ -17,13 +17,13 @@ from taskdenoise.denoisers.settings import CtSettings
 @options.residual
 @options.figure
 @options.series
-def ct(source: Path, out: Path, residual: Path | None, figure: Path | None, series: int | None, **chosen: Any) -> None:
+def ct(source: Path, out: Path, residual: Path | None, figure: Path | None, series: str | None, **chosen: Any) -> None:
     """Denoise a CT scan: a DICOM folder, or an NRRD, NIfTI or MetaImage file.
 
     OUT is a volume file, or a new folder for a DICOM series.
     """
     from taskdenoise.cli.ct_files import denoise_file
-    from taskdenoise.io.outputs import Outputs
+    from taskdenoise.cli.outputs import Outputs
 
     settings = options.take_settings(CtSettings, chosen)
     with options.counted_progress("Denoising") as progress:

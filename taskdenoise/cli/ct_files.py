@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from taskdenoise import pipeline
+from taskdenoise.cli.outputs import Outputs
 from taskdenoise.core.arrays import Progress
 from taskdenoise.denoisers.interface import Scan
 from taskdenoise.denoisers.settings import CtSettings
-from taskdenoise.io.outputs import Outputs
 from taskdenoise.io.reading import Source, paths_of, read_frames
 
 _SOFT_TISSUE_WINDOW = (400.0, 40.0)
@@ -17,7 +17,7 @@ def denoise_file(
     outputs: Outputs,
     settings: CtSettings,
     *,
-    series: int | None = None,
+    series: str | None = None,
     window: tuple[float, float] = _SOFT_TISSUE_WINDOW,
     progress: Progress | None = None,
 ) -> str:
@@ -31,4 +31,4 @@ def denoise_file(
     how = f"{settings.model}, {settings.look} look, {blur}"
     results = [frame.result for frame in denoised.frames]
     outputs.write(frames, results, denoised.provenance, planes, window=window, title=f"Result: {how}")
-    return f"Denoised with {how}. {denoised.device}\nWrote {outputs}"
+    return "\n".join(filter(None, (frames[0].note, f"Denoised with {how}. {denoised.device}", f"Wrote {outputs}")))

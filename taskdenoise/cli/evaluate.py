@@ -47,10 +47,11 @@ def evaluate(
     axes: str | None,
     domain: str | None,
     variable: str | None,
-    series: int | None,
+    series: str | None,
     **chosen: Any,
 ) -> None:
     """Measure how well a simulated lesion can be detected in a CT or MR scan, with and without denoising."""
+    from taskdenoise.cli.ownership import check_replaceable
     from taskdenoise.core.staging import check_destinations
     from taskdenoise.evaluation.lesions import Lesion, locate
     from taskdenoise.evaluation.options import EvaluationOptions
@@ -58,15 +59,19 @@ def evaluate(
     from taskdenoise.evaluation.study import Study
     from taskdenoise.io.mri_reading import read_raw_or_volume
     from taskdenoise.io.raw import ArrayHints
+    from taskdenoise.io.reading import paths_of
     from taskdenoise.pipeline import checked
 
+    outputs = {kind: path for kind, path in (("table", table), ("figure", figure), ("report", report)) if path}
+    check_destinations(list(outputs.values()), paths_of(source, chosen["weights"]))
+    for output_kind, path in outputs.items():
+        check_replaceable(path, output_kind)
     volume = read_raw_or_volume(source, ArrayHints(axes, domain, variable), series)[0]
     chosen["assume_hu"] |= (modality or "").upper() == "CT"
     denoising = options.take_settings(SETTINGS[(modality or _modality_of(volume, chosen["assume_hu"])).upper()], chosen)
     volume = checked(volume, denoising)
     others = {*CtSettings.options(), *MriSettings.options()}
     settings = EvaluationOptions(settings=denoising, **{key: chosen[key] for key in chosen.keys() - others})
-    check_destinations(list(filter(None, (table, figure, report))), [source, *(item.path for item in volume.sources)])
     planes = volume.planes
     lesions = [Lesion(f"{kind} {k}", voxel[::-1], kind, contrast, diameter) for k, voxel in enumerate(at, start=1)]
     sites = [locate(lesion, volume.voxels.shape[-3:], planes, volume.spacing_mm) for lesion in lesions]

@@ -35,4 +35,4 @@ def write_side_by_side(
         axes.imshow(values, cmap="gray", vmin=centre - half, vmax=centre + half, aspect=aspect)
         axes.set_title(title)
         axes.set_axis_off()
-    figure.savefig(path)
+    figure.savefig(path, format="png", metadata={"Software": "TaskDenoise"})

@@ -20,7 +20,7 @@ from taskdenoise.denoisers.settings import MriSettings
 @click.option("--complex", "keep_phase", is_flag=True, help="Write complex values instead of the magnitude.")
 @options.array_hints
 @options.series
-@click.option("--phase-series", type=int, help="Which series to take from --phase.")
+@click.option("--phase-series", metavar="N", help="Which series to take from --phase.")
 def mri(
     source: Path,
     out: Path,
@@ -31,8 +31,8 @@ def mri(
     axes: str | None,
     domain: str | None,
     variable: str | None,
-    series: int | None,
-    phase_series: int | None,
+    series: str | None,
+    phase_series: str | None,
     **chosen: Any,
 ) -> None:
     """Denoise an MR scan: DICOM, a volume file, ISMRMRD, fastMRI, Siemens .dat, BART, NumPy or MATLAB.
@@ -40,7 +40,7 @@ def mri(
     OUT is a volume file, or a new folder for a DICOM series.
     """
     from taskdenoise.cli.mri_files import denoise_file
-    from taskdenoise.io.outputs import Outputs
+    from taskdenoise.cli.outputs import Outputs
     from taskdenoise.io.raw import ArrayHints
 
     settings = options.take_settings(MriSettings, chosen)

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from taskdenoise import pipeline
+from taskdenoise.cli.outputs import Outputs
 from taskdenoise.core.arrays import Progress
 from taskdenoise.denoisers.interface import Scan
 from taskdenoise.denoisers.settings import MriSettings
 from taskdenoise.io.mri_reading import read_mri
-from taskdenoise.io.outputs import Outputs
 from taskdenoise.io.raw import ArrayHints
 from taskdenoise.io.reading import Source, paths_of
 from taskdenoise.mri.sources import without_phase
@@ -22,9 +22,9 @@ def denoise_file(
     settings: MriSettings,
     *,
     hints: ArrayHints = ArrayHints(),  # noqa: B008 - frozen
-    series: int | None = None,
+    series: str | None = None,
     phase: Path | None = None,
-    phase_series: int | None = None,
+    phase_series: str | None = None,
     keep_phase: bool = False,
     progress: Progress | None = None,
 ) -> str:

@@ -20,7 +20,9 @@ device = click.option(
 )
 residual = click.option("--residual", type=PATH, help="Also write input minus result.")
 figure = click.option("--figure", type=PATH, help="Also write a PNG of the middle slice: input, result and residual.")
-series = click.option("--series", type=int, help="Which series to take, where a folder holds several.")
+series = click.option(
+    "--series", metavar="N", help="Which series to take, where a folder holds several. 1+2 joins two."
+)
 
 
 def denoising(*kinds: type[Settings]) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -54,7 +56,7 @@ def take_settings(kind: type[_Settings], arguments: dict[str, Any]) -> _Settings
 
 
 def array_hints(command: Callable[..., None]) -> Callable[..., None]:
-    command = click.option("--variable", help="Which array of a .mat or .npz file to take.")(command)
+    command = click.option("--variable", help="Which array of a .mat, .npz or .h5 file to take.")(command)
     command = click.option("--domain", type=click.Choice(["image", "kspace"]), help="What an array holds.")(command)
     command = click.option("--axes", help="An array's axes in order, from coil, z, kz, y, x and frame; such as z,y,x.")(
         command

@@ -6,7 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
 from taskdenoise.core.planes import Planes, acquired_planes, choose_planes
+
+_SMALLEST_MM, _LARGEST_MM = 1e-9, 1e9
+_LEAST_TILT = 0.008  # half a degree, the finest step of a gantry
+_ROUNDING_MM = 0.18  # of two positions, each to a tenth of a millimetre along every axis
+
+
+def position_tolerance_mm(slice_mm: float) -> float:
+    """Return how far the rounding of headers can move a slice. A missing slice moves some by a third of the step."""
+    return min(0.25 * slice_mm, max(_ROUNDING_MM, 0.03 * slice_mm))
 
 
 @dataclass(frozen=True)
@@ -31,10 +41,15 @@ class Volume:
     sources: tuple[DicomFrame, ...] = ()
     noise_scan: Array | None = None
     time_step: float = 1.0
-    sequence_index: tuple[str, str] | None = None
-    """The type and the values of a Slicer sequence's index."""
+    """In seconds, between the frames of a 4D file."""
     note: str = ""
     """What the reader had to assume, for the user."""
+    unit: str = ""
+    """Of the values, where the file states one that is not HU."""
+    component: str = ""
+    """Of a complex MR image, where the file states it: magnitude, phase, real or imaginary."""
+    header: object = None
+    """That of a NIfTI or NRRD source, for an output in the same format to keep its space, units and timing."""
 
     @property
     def spacing_mm(self) -> tuple[float, ...]:
@@ -63,13 +78,24 @@ class Volume:
 
     @property
     def is_sheared(self) -> bool:
-        return not np.allclose(self.directions @ self.directions.T, np.eye(3), atol=1e-3)
+        return not np.allclose(self.directions @ self.directions.T, np.eye(3), atol=_LEAST_TILT)
 
     @property
     def is_evenly_spaced(self) -> bool:
         """Whether `steps` puts every slice where its DICOM source does, to within the rounding of headers."""
-        tolerance = max(0.02, 0.03 * self.spacing_mm[0])
+        tolerance = position_tolerance_mm(self.spacing_mm[0])
         return all(
             np.linalg.norm(self.origin + k * self.steps[0] - frame.position) <= tolerance
             for k, frame in enumerate(self.sources)
         )
+
+
+def check_placed(volume: Volume) -> None:
+    """Refuse the geometry of a damaged header."""
+    with np.errstate(all="ignore"):
+        sizes = volume.spacing_mm[::-1]
+        is_sized = all(_SMALLEST_MM < size < _LARGEST_MM for size in sizes)
+        if is_sized and abs(np.linalg.det(volume.directions)) > 0.01 and np.abs(volume.origin).max() < _LARGEST_MM:
+            return
+    shown = " x ".join(f"{size:g}" for size in sizes)
+    raise InputError(f"The header of {volume.name} gives its voxels of {shown} mm no place in space. Export it again.")

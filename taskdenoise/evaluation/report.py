@@ -38,7 +38,7 @@ def _png(evaluation: Evaluation) -> bytes:
     from taskdenoise.evaluation.figures import evaluation_figure  # a CSV needs no matplotlib
 
     buffer = io.BytesIO()
-    evaluation_figure(evaluation).savefig(buffer, format="png")
+    evaluation_figure(evaluation).savefig(buffer, format="png", metadata={"Software": "TaskDenoise"})
     return buffer.getvalue()
 
 

@@ -1,65 +1,120 @@
 """Reading a stack of DICOM slices as a volume."""
 
+import os
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
+from pydicom.pixels import apply_modality_lut
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
-from taskdenoise.core.limits import check_size
-from taskdenoise.core.volume import Volume
-from taskdenoise.io.dicom_series import Slice, Stack, frame_value
-from taskdenoise.io.volume_files import itk_reason
+from taskdenoise.core.limits import MOST_PIXELS_A_SLICE, check_size
+from taskdenoise.core.volume import Volume, position_tolerance_mm
+from taskdenoise.io.dicom_files import Slice
+from taskdenoise.io.dicom_pixels import stored_values
+from taskdenoise.io.dicom_stacking import Stack
+from taskdenoise.io.dicom_tags import Tags, quietly, read_header
+from taskdenoise.io.dicom_traits import ACQUISITION, COMPONENT, UNIT
+
+_MOST_THREADS = 8
+_LARGEST_RESCALE = 1e20
 
 
 def read_stack(stack: Stack, name: str) -> Volume:
     """Return rescaled values (HU for CT), with the slices' own positions."""
-    volume, header = stack_layout(stack, name), stack.header
-    if header.get("PhotometricInterpretation") != "MONOCHROME2":
-        kind = header.get("PhotometricInterpretation")
-        raise InputError(f"{name} is a colour or inverted image ({kind}). Use the scanner's original series.")
-    if "MOSAIC" in (header.get("ImageType") or []):
-        raise InputError(f"{name} is a Siemens mosaic, with its slices tiled into one image. Convert it with dcm2niix.")
-    decode = lru_cache(maxsize=1)(_decode)  # the frames of one file are decoded together
-    voxels = np.empty(volume.voxels.shape, np.float32)
-    for k, item in enumerate(stack.slices):
-        # ITK rescales every frame of a file as it does the first.
-        (slope, intercept), (first_slope, first_intercept) = _rescale(item, item.frame.index), _rescale(item, 0)
-        voxels[k] = decode(item.frame.path)[item.frame.index]
-        if (slope, intercept) != (first_slope, first_intercept):
-            voxels[k] = (voxels[k] - first_intercept) * (slope / first_slope) + intercept
+    with quietly():
+        volume = stack_layout(stack, name)
+        _check_kind(stack, name)
+        voxels, by_file = np.empty(volume.voxels.shape, np.float32), defaultdict(list)
+        for target, item in zip(voxels, stack.slices, strict=True):
+            by_file[item.frame.path].append((target, item.frame.index, rescale_of(item.tags, item.frame.path)))
+        has_table = bool(stack.tags.words("ModalityLUTSequence"))
+
+        def fill(path: Path) -> None:
+            stored = stored_values(path)
+            for target, index, (slope, intercept) in by_file[path]:
+                if has_table:
+                    target[...] = _looked_up(stored[index], path)
+                else:
+                    np.add(stored[index] if slope == 1 else stored[index] * slope, intercept, target, dtype=float)
+
+        if stack.slices[0].is_compressed:
+            with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+                list(pool.map(fill, by_file))
+        else:
+            list(map(fill, by_file))
     return replace(volume, voxels=voxels)
 
 
 def stack_layout(stack: Stack, name: str) -> Volume:
     """Return the stack's shape and geometry, with zeros for voxels."""
-    first, header = stack.slices[0], stack.header
-    shape = (len(stack.slices), header.Rows, header.Columns)
-    check_size(shape, name)
-    voxels, origin = np.broadcast_to(np.float32(0), shape), np.array(first.frame.position)
-    if len(voxels) > 1:
-        across = (stack.slices[-1].frame.position - origin) / (len(voxels) - 1)
-    else:
-        across = first.normal * float(frame_value(header, 0, "PixelMeasuresSequence", "SliceThickness") or 1)
-    down, along = np.reshape(first.orientation, (2, 3))[::-1] * np.array(first.pixel_mm)[:, None]
-    frames = tuple(item.frame for item in stack.slices)
-    modality, patient = str(header.get("Modality", "")), str(header.get("PatientID", ""))
-    return Volume(voxels, np.array([across, down, along]), origin, name, modality, patient, frames)
-
-
-def _decode(path: Path) -> Array:
-    try:
-        return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))
-    except RuntimeError as error:
-        raise InputError(f'The pixels of "{path.name}" cannot be read: {itk_reason(error)}') from error
-
-
-def _rescale(item: Slice, index: int) -> tuple[float, float]:
-    slope, intercept = (
-        frame_value(item.header, index, "PixelValueTransformationSequence", keyword)
-        for keyword in ("RescaleSlope", "RescaleIntercept")
+    if stack.problem:
+        raise InputError(stack.problem)
+    first, tags = stack.slices[0], stack.tags
+    check_size((len(stack.slices), *first.shape), name)
+    if first.shape[0] * first.shape[1] > MOST_PIXELS_A_SLICE:
+        size = f"{first.shape[1]} x {first.shape[0]}"
+        raise InputError(f"A slice of {name} has {size} pixels, and the limit is {MOST_PIXELS_A_SLICE:,}.")
+    acquisitions = len({item.traits[ACQUISITION] for item in stack.slices} - {()})
+    return Volume(
+        np.broadcast_to(np.float32(0), (len(stack.slices), *first.shape)),
+        _steps(stack.slices),
+        np.array(first.frame.position),
+        name,
+        tags.text("Modality"),
+        tags.text("PatientID"),
+        tuple(item.frame for item in stack.slices),
+        note=f"Joined the {acquisitions} acquisitions of {name}, which lie end to end." * (acquisitions > 1),
+        unit=str(first.traits[UNIT]),
+        component=str(first.traits[COMPONENT]),
     )
-    return float(slope or 1), float(intercept or 0)
+
+
+def rescale_of(tags: Tags, path: Path) -> tuple[float, float]:
+    """Return the slope and the intercept."""
+    for keyword in ("RescaleSlope", "RescaleIntercept"):
+        value = tags.number(keyword)
+        if tags.words(keyword) and (value is None or abs(value) > _LARGEST_RESCALE):
+            raise InputError(f'"{path.name}" has a bad value in its tag {keyword}: {tags.text(keyword)[:80]!r}.')
+    return tags.number("RescaleSlope") or 1.0, tags.number("RescaleIntercept") or 0.0
+
+
+def _steps(slices: list[Slice]) -> Array:
+    """Headers round their numbers, which must not leave the axes askew."""
+    first = slices[0]
+    left, _, right = np.linalg.svd(np.mean([item.orientation for item in slices], 0).reshape(2, 3), False)
+    along, down = left @ right
+    normal = np.cross(along, down)
+    if len(slices) > 1:
+        span = np.subtract(slices[-1].frame.position, first.frame.position)
+        across = span / (len(slices) - 1)
+        if np.linalg.norm(np.cross(span, normal)) < min(first.pixel_mm[0] / 4, position_tolerance_mm(across @ normal)):
+            across = normal * (across @ normal)
+    else:
+        sizes = (abs(first.tags.number(keyword) or 0) for keyword in ("SliceThickness", "SpacingBetweenSlices"))
+        across = normal * next((size for size in sizes if 1e-6 < size < 1e6), 1.0)
+    return np.array([across, down * first.pixel_mm[0], along * first.pixel_mm[1]])
+
+
+def _check_kind(stack: Stack, name: str) -> None:
+    colour = stack.tags.text("PhotometricInterpretation")
+    if colour != "MONOCHROME2":
+        raise InputError(f"{name} is a colour or inverted image ({colour[:20]!r}). Use the scanner's original series.")
+    if {"MOSAIC", "VFRAME"} & set(stack.tags.words("ImageType")):
+        raise InputError(f"{name} is a mosaic, with its slices tiled into one image. Convert it with dcm2niix.")
+    lacking = [item for item in stack.slices if not item.tags.words("RescaleIntercept")]
+    if 0 < len(lacking) < len(stack.slices) and any(item.tags.number("RescaleIntercept") for item in stack.slices):
+        raise InputError(
+            f'"{lacking[0].frame.path.name}" lacks the tag RescaleIntercept, which the rest of its series has. '
+            "Copy it again."
+        )
+
+
+def _looked_up(stored: Array, path: Path) -> Array:
+    try:
+        return np.asarray(apply_modality_lut(stored, read_header(path, stop_before_pixels=True)))
+    except Exception as error:
+        raise InputError(f'"{path.name}" has a bad ModalityLUTSequence. Copy it again.') from error

@@ -1,142 +1,113 @@
-"""Sorting a folder of DICOM files into stacks of slices, from their headers alone."""
+"""Sorting files into stacks of DICOM slices, from their headers, with an account of every file."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import pydicom
-from pydicom.errors import InvalidDicomError
 from pydicom.uid import SecondaryCaptureImageStorage
 
-from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.volume import DicomFrame
+from taskdenoise.io.dicom_files import NOT_DICOM, Contents, contents_of
+from taskdenoise.io.dicom_stacking import Stack, stacks_of
+from taskdenoise.io.dicom_tags import quietly
 
-_SAME_POSITION_MM = 0.01
-_COMPONENTS = {"M": "MAGNITUDE", "P": "PHASE", "R": "REAL", "I": "IMAGINARY"}
-
-
-@dataclass(frozen=True)
-class Slice:
-    frame: DicomFrame
-    header: pydicom.Dataset
-    orientation: tuple[float, ...]
-    pixel_mm: tuple[float, ...]
-
-    @property
-    def normal(self) -> Array:
-        return np.cross(self.orientation[:3], self.orientation[3:])
-
-    def value(self, group: str, keyword: str) -> Any:
-        return frame_value(self.header, self.frame.index, group, keyword)
-
-    @property
-    def component(self) -> str:
-        """Which part of a complex MR image this is, if the file says."""
-        named = [_COMPONENTS[word] for word in self.header.get("ImageType") or [] if word in _COMPONENTS]
-        return str(self.value("MRImageFrameTypeSequence", "ComplexImageComponent") or "".join(named[:1])).lower()
+_SUFFIXES = (".dcm", ".dicom", ".dic", ".ima")
+_SAME_SERIES = ("PatientID", "StudyInstanceUID", "FrameOfReferenceUID", "SeriesNumber", "SeriesDescription", "Modality")
 
 
-@dataclass(frozen=True)
-class Stack:
-    """Parallel slices of one series, in order, with no position twice."""
-
-    slices: list[Slice]
-
-    @property
-    def header(self) -> pydicom.Dataset:
-        return self.slices[0].header
-
-    def __str__(self) -> str:
-        """Echoes, phases and repeats often share a series, so name what tells them apart."""
-        header, first, count = self.header, self.slices[0], len(self.slices)
-        echo = header.get("EchoTime") or first.value("MREchoSequence", "EffectiveEchoTime")
-        start = min(int(item.header.get("InstanceNumber") or 0) + item.frame.index for item in self.slices)
-        facts = [
-            f"{header.get('Modality', '')} series {header.get('SeriesNumber', '')}",
-            f"acquisition {header.get('AcquisitionNumber', '')}",
-            repr(str(header.get("SeriesDescription", ""))),
-            first.component,
-            f"TE {float(echo):g} ms" if echo else "",
-            f"{count} slice{'s' * (count > 1)} of {header.Columns} x {header.Rows} from image {start}",
-        ]
-        return ", ".join(filter(None, facts))
-
-
-def frame_value(header: pydicom.Dataset, index: int, group: str, keyword: str) -> Any:
-    """Look up a tag that multi-frame files keep in a functional group, and others at the top."""
-    per_frame = header.get("PerFrameFunctionalGroupsSequence", [])[index : index + 1]
-    for holder in (*per_frame, *header.get("SharedFunctionalGroupsSequence", [])):
-        for item in holder.get(group, []):
-            if keyword in item:
-                return item.get(keyword)
-    return header.get(keyword)
-
-
-def files_below(path: Path) -> list[Path]:
-    return sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
+@dataclass
+class Survey:
+    stacks: list[Stack] = field(default_factory=list)
+    """One that may have lost a slice to a damaged file has a `problem`."""
+    damaged: dict[Path, str] = field(default_factory=dict)
+    """A message for each damaged file."""
+    left_out: dict[Path, str] = field(default_factory=dict)
+    """What each other file is that no stack uses."""
 
 
 def stacks_in(files: Sequence[Path]) -> list[Stack]:
-    """Localizers, screenshots and files that are not DICOM are left out."""
-    groups: defaultdict[tuple[Any, ...], dict[tuple[str, int], Slice]] = defaultdict(dict)
-    for file in files:
-        for item in _slices_in(file):
-            header = item.header
-            shape = (header.Rows, header.Columns, *np.round(item.orientation + item.pixel_mm, 3).tolist())
-            key = (int(header.get("SeriesNumber") or 0), str(header.get("SeriesInstanceUID")), shape)
-            # A copy of a file is not a second acquisition.
-            groups[key].setdefault((f"{header.get('SOPInstanceUID')} {item.frame.position}", item.frame.index), item)
-    stacks = [stack for key in sorted(groups) for stack in _without_repeats(list(groups[key].values()))]
-    scans = [stack for stack in stacks if stack.header.get("SOPClassUID") != SecondaryCaptureImageStorage]
-    return scans or stacks
+    return survey(files).stacks
 
 
-def _slices_in(file: Path) -> Iterator[Slice]:
-    try:
-        header = pydicom.dcmread(file, stop_before_pixels=True)
-    except InvalidDicomError:
-        return
-    except Exception as error:  # pydicom raises many kinds for a file that ends early
-        raise InputError(f'"{file.name}" is a damaged DICOM file ({error}). Copy it again.') from error
-    if "Rows" not in header:
-        if "Image Storage" in getattr(header.file_meta.get("MediaStorageSOPClassUID"), "name", ""):
-            raise InputError(f'"{file.name}" is a DICOM image that ends before its pixels. Copy it again.')
-        return
-    if "LOCALIZER" in (header.get("ImageType") or []) or header.get("Modality") in ("SEG", "RTDOSE"):
-        return
-    for index in range(int(header.get("NumberOfFrames") or 1)):
-        position = frame_value(header, index, "PlanePositionSequence", "ImagePositionPatient")
-        orientation = frame_value(header, index, "PlaneOrientationSequence", "ImageOrientationPatient")
-        pixel_mm = frame_value(header, index, "PixelMeasuresSequence", "PixelSpacing")
-        if position and orientation and pixel_mm:
-            frame = DicomFrame(file, index, tuple(map(float, position)))
-            yield Slice(frame, header, tuple(map(float, orientation)), tuple(map(float, pixel_mm)))
+def stack_of(frames: Sequence[DicomFrame]) -> Stack:
+    """Return again a stack that a survey found, perhaps in another process."""
+    with quietly():
+        found = {item.frame: item for path in {frame.path for frame in frames} for item in contents_of(path).slices}
+    if changed := [frame.path.name for frame in frames if frame not in found]:
+        raise InputError(f'"{changed[0]}" has changed since the folder was listed. Run again.')
+    return Stack([found[frame] for frame in frames])
 
 
-def _without_repeats(slices: list[Slice]) -> list[Stack]:
-    normal = slices[0].normal
-    slices.sort(key=lambda item: float(normal @ item.frame.position))
-    heights = np.array([item.frame.position for item in slices]) @ normal
-    level = np.concatenate([[0], np.cumsum(np.diff(heights) > _SAME_POSITION_MM)])
-    if level[-1] + 1 == len(slices):
-        return [Stack(slices)]
-    for keyword in ("AcquisitionNumber", "TemporalPositionIdentifier", "EchoNumbers"):
-        parts = defaultdict(list)
-        for item in slices:
-            parts[int(item.header.get(keyword) or 0)].append(item)
-        if len(parts) > 1 and len(parts) < len(slices):
-            return [stack for key in sorted(parts) for stack in _without_repeats(parts[key])]
-    # Nothing names the passes, so take each position's visits in the order of acquisition.
-    visits = defaultdict(list)
-    for height, item in zip(level, slices, strict=True):
-        visits[height].append(item)
-    passes = defaultdict(list)
-    for items in visits.values():
-        items.sort(key=lambda item: (int(item.header.get("InstanceNumber") or 0), item.frame.index))
-        for turn, item in enumerate(items):
-            passes[turn].append(item)
-    return [Stack(items) for items in passes.values()]
+def survey(files: Sequence[Path]) -> Survey:
+    with quietly():
+        found = _with_lost_slices_marked([contents_of(file) for file in files])
+        stacks = [stack for series in _series(found) for stack in stacks_of(s for one in series for s in one.slices)]
+        scans = [stack for stack in stacks if stack.tags.text("SOPClassUID") != SecondaryCaptureImageStorage] or stacks
+        result = Survey()
+        blame: dict[object, str] = {}
+        for one in found:
+            if one.damage:
+                result.damaged[one.path] = f'"{one.path.name}" {one.damage}. Copy it again, or remove it.'
+                blame.setdefault(one.series_uid or one.path.parent, result.damaged[one.path])
+                blame.setdefault(_description(one), result.damaged[one.path])
+        blame.pop((), None)
+        by_path = {one.path: one for one in found}
+        for stack in scans:
+            members = [by_path[item.frame.path] for item in stack.slices] if blame else []
+            keys = [key for one in members for key in (one.series_uid, one.path.parent)]
+            if len({one.series_uid for one in members}) > 1:  # each slice has a series UID of its own
+                keys.append(_description(members[0]))
+            result.stacks.append(replace(stack, problem=next(filter(None, map(blame.get, keys)), stack.problem)))
+    used, stacked = ({item.frame.path for stack in some for item in stack.slices} for some in (scans, stacks))
+    for one in found:
+        if one.path not in used and not one.damage:
+            result.left_out[one.path] = one.other or ("a screenshot" if one.path in stacked else "a copy of a slice")
+    return result
+
+
+def _with_lost_slices_marked(found: list[Contents]) -> list[Contents]:
+    """A slice can be too damaged to look like one. It is then known by its name, or by its series."""
+    patterns = {_name_pattern(one.path) for one in found if one.slices}
+    kinds = {_kind(one) for one in found if one.slices}
+
+    def marked(one: Contents) -> Contents:
+        if one.lacks and _kind(one) in kinds:
+            return replace(one, damage=f"lacks the tag {one.lacks}, which the rest of its series has")
+        is_named_so = one.path.suffix.lower() in _SUFFIXES or _name_pattern(one.path) in patterns
+        if one.other == NOT_DICOM and is_named_so:
+            return replace(
+                one, damage="is named like a slice, but is " + ("not DICOM" if one.path.stat().st_size else "empty")
+            )
+        return one
+
+    return [marked(one) for one in found]
+
+
+def _name_pattern(path: Path) -> tuple[Path, str]:
+    return path.parent, re.sub(r"[\da-fA-F.-]*\d[\da-fA-F]*", "0", path.name)
+
+
+def _kind(one: Contents) -> tuple[str, ...]:
+    keywords = ("SeriesInstanceUID", "SOPClassUID", "Rows", "Columns", "PhotometricInterpretation", "ImageType")
+    return tuple(map(one.tags.text, keywords)) if one.tags else ()
+
+
+def _description(one: Contents) -> tuple[object, ...]:
+    return (one.path.parent, *map(one.tags.text, _SAME_SERIES)) if one.tags else ()
+
+
+def _series(found: Iterable[Contents]) -> list[list[Contents]]:
+    """Some anonymisers give each slice a series UID of its own. Such slices are one series if all else agrees."""
+    by_uid, series = defaultdict(list), defaultdict(list)
+    for one in found:
+        if one.slices:
+            by_uid[one.series_uid or _description(one)].append(one)
+    for members in by_uid.values():
+        first = members[0]
+        is_lone = len(members) == len(first.slices) == 1 or not first.series_uid
+        number = first.slices[0].tags.number("SeriesNumber") or 0
+        series[number, repr(_description(first)) if is_lone else first.series_uid] += members
+    return [series[key] for key in sorted(series)]

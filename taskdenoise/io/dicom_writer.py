@@ -1,35 +1,29 @@
 """Writing a volume as a derived DICOM series."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-import pydicom
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.valuerep import DSfloat
 
 from taskdenoise import __version__
 from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
 from taskdenoise.core.provenance import Provenance
 from taskdenoise.core.volume import DicomFrame, Volume
-from taskdenoise.io.dicom_series import frame_value
+from taskdenoise.io.dicom_copying import TagCopier
+from taskdenoise.io.dicom_reader import rescale_of
+from taskdenoise.io.dicom_tags import Tags, items_of, quietly, read_header
 
 _LARGEST_STORED = 32767
+_GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
 _CLASSES = {"CT": uid.CTImageStorage, "MR": uid.MRImageStorage}
-# They describe the source's pixels, its encoding or its frames.
-_STALE = """SmallestImagePixelValue LargestImagePixelValue SmallestPixelValueInSeries LargestPixelValueInSeries
-    IconImageSequence ModalityLUTSequence VOILUTSequence RealWorldValueMappingSequence PixelPaddingValue
-    PixelPaddingRangeLimit DerivationCodeSequence NumberOfFrames FrameIncrementPointer PlanarConfiguration
-    SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence DimensionOrganizationSequence
-    DimensionIndexSequence DimensionOrganizationType ExtendedOffsetTable ExtendedOffsetTableLengths
-    DigitalSignaturesSequence MACParametersSequence InstanceCreatorUID RescaleType""".split()  # noqa: SIM905
-_FROM_FRAME = {
-    "EchoTime": ("MREchoSequence", "EffectiveEchoTime"),
-    "RepetitionTime": ("MRTimingAndRelatedParametersSequence", "RepetitionTime"),
-    "FlipAngle": ("MRTimingAndRelatedParametersSequence", "FlipAngle"),
-}
+_FROM_FRAME = {"EchoTime": "EffectiveEchoTime", "RepetitionTime": "RepetitionTime", "FlipAngle": "FlipAngle"}
 # The standard wants these even when they are unknown.
 _PRESENT_IF_EMPTY = """PatientName PatientID PatientBirthDate PatientSex StudyDate StudyTime StudyID AccessionNumber
     ReferringPhysicianName Manufacturer PositionReferenceIndicator""".split()  # noqa: SIM905
@@ -47,76 +41,101 @@ def new_uid() -> str:
 def write_dicom_series(volume: Volume, folder: Path, provenance: Provenance, role: str, study_uid: str) -> None:
     """Write one file a slice, in the study of `volume.sources`, or else in a new one with `study_uid`."""
     folder.mkdir()
-    now = datetime.now()
-    series_uid = new_uid()
-    slope = _slope(volume)
-    read_header = lru_cache(maxsize=1)(lambda path: pydicom.dcmread(path, stop_before_pixels=True))
+    with quietly():
+        for number, dataset in enumerate(_datasets(volume, provenance, role, study_uid), start=1):
+            encoded = BytesIO()  # pydicom would bury a full disk's error in a traceback
+            dataset.save_as(encoded, enforce_file_format=True)
+            (folder / f"{number:05}.dcm").write_bytes(encoded.getbuffer())
+
+
+def _datasets(volume: Volume, provenance: Provenance, role: str, study_uid: str) -> Iterator[Dataset]:
+    now, series_uid, copier = datetime.now(), new_uid(), TagCopier()
+    header_of = lru_cache(maxsize=1)(_source_header)
+    first = volume.sources[0] if volume.sources else None
+    source_step = abs(rescale_of(_tags(header_of(first.path), first), first.path)[0]) if first else 1.0
+    slope, intercept = _rescale(volume, source_step)
     for index, image in enumerate(volume.voxels):
         if volume.sources:
             frame = volume.sources[index]
-            dataset = _derived_from(read_header(frame.path), frame, slope, keep_padding=role == "denoised")
+            dataset, tags = copier.copy(header_of(frame.path)), _tags(header_of(frame.path), frame)
+            _derive(dataset, tags, frame)
+            if role == "denoised":
+                _keep_padding(dataset, tags, rescale_of(tags, frame.path), (slope, intercept))
         else:
             dataset = _unattached(volume, study_uid)
         _describe(dataset, volume.modality, provenance, role)
         dataset.SeriesInstanceUID, dataset.InstanceNumber = series_uid, index + 1
         dataset.SeriesDate = dataset.ContentDate = dataset.InstanceCreationDate = f"{now:%Y%m%d}"
         dataset.SeriesTime = dataset.ContentTime = dataset.InstanceCreationTime = f"{now:%H%M%S}"
-        if "ImagePositionPatient" not in dataset:
+        if not all(keyword in dataset for keyword in _GEOMETRY):
             position = volume.sources[index].position if volume.sources else volume.origin + index * volume.steps[0]
             dataset.ImagePositionPatient = _decimals(position)
             dataset.ImageOrientationPatient = _decimals(volume.directions[:0:-1].ravel())
             dataset.PixelSpacing = _decimals(volume.spacing_mm[1:])
         dataset.file_meta = FileMetaDataset()
         dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-        stored = np.rint(image / slope).astype(np.int16)
+        stored = np.rint((image - np.float32(intercept)) / np.float32(slope)).astype(np.int16)
         dataset.set_pixel_data(stored, "MONOCHROME2", 16, generate_instance_uid=False)
-        dataset.RescaleSlope, dataset.RescaleIntercept = _decimals([slope, 0])
+        dataset.RescaleSlope, dataset.RescaleIntercept = _decimals([slope, intercept])
+        if volume.unit:
+            dataset.RescaleType = volume.unit.encode("ascii", "replace").decode()[:64]
         if role == "residual":
-            dataset.WindowCenter, dataset.WindowWidth = _decimals([0, max(6 * float(image.std()), 1)])
+            dataset.WindowCenter, dataset.WindowWidth = _decimals([0, max(6 * float(image.std()), slope)])
             dataset.pop("WindowCenterWidthExplanation", None)
-        dataset.save_as(folder / f"{index + 1:05}.dcm", enforce_file_format=True)
+        yield dataset
+
+
+def _source_header(path: Path) -> Dataset:
+    try:
+        return read_header(path, stop_before_pixels=True)
+    except Exception as error:
+        raise InputError(f'"{path.name}" can no longer be read. Leave the input in place until the end.') from error
+
+
+def _tags(header: Dataset, frame: DicomFrame) -> Tags:
+    groups = items_of(header, "PerFrameFunctionalGroupsSequence")
+    return Tags.of_file(header).of_frame(groups[frame.index]) if groups else Tags.of_file(header)
 
 
 def _decimals(values: Array | tuple[float, ...] | list[float]) -> list[DSfloat]:
     return [DSfloat(float(value), auto_format=True) for value in values]
 
 
-def _slope(volume: Volume) -> float:
-    """Whole HU where they fit in 16 bits; otherwise the step that uses all of them."""
-    largest = max(float(volume.voxels.max()), -float(volume.voxels.min()))
-    if largest == 0 or (volume.modality == "CT" and largest <= _LARGEST_STORED):
-        return 1.0
-    return float(f"{1.001 * largest / _LARGEST_STORED:.5g}")
+def _rescale(volume: Volume, source_step: float) -> tuple[float, float]:
+    """Whole HU, or the source's finer step, where that fits in 16 bits; otherwise the step that uses all of them."""
+    low, high = float(volume.voxels.min()), float(volume.voxels.max())
+    intercept = float(f"{(low + high) / 2:.7g}") if volume.modality == "CT" and volume.unit else 0.0
+    largest, step = max(high - intercept, intercept - low), min(1.0, source_step)
+    if largest == 0 or (volume.modality == "CT" and not volume.unit and largest <= step * _LARGEST_STORED):
+        return step, intercept
+    return float(f"{1.001 * largest / _LARGEST_STORED:.5g}"), intercept
 
 
-def _derived_from(source: Dataset, frame: DicomFrame, slope: float, *, keep_padding: bool) -> Dataset:
-    dataset = Dataset()
-    for element in source:
-        overlay_or_length = element.tag.group >> 8 in (0x50, 0x60) or element.tag.element == 0
-        if not (element.is_private or overlay_or_length or element.keyword in _STALE):
-            dataset.add_new(element.tag, element.VR, element.value)
-    dataset.SliceThickness = frame_value(source, frame.index, "PixelMeasuresSequence", "SliceThickness")
+def _derive(dataset: Dataset, source: Tags, frame: DicomFrame) -> None:
+    if "SliceThickness" not in dataset:
+        dataset.SliceThickness = _decimals(source.numbers("SliceThickness")[:1])
     reference = Dataset()
-    reference.ReferencedSOPClassUID, reference.ReferencedSOPInstanceUID = source.SOPClassUID, source.SOPInstanceUID
-    if "NumberOfFrames" in source:
+    reference.ReferencedSOPClassUID = Tags([dataset]).text("SOPClassUID")
+    reference.ReferencedSOPInstanceUID = Tags([dataset]).text("SOPInstanceUID")
+    if source.words("NumberOfFrames"):
         reference.ReferencedFrameNumber = frame.index + 1
         dataset.pop("ImagePositionPatient", None)
-        for keyword, place in _FROM_FRAME.items():
-            if isinstance(value := frame_value(source, frame.index, *place), float):
-                setattr(dataset, keyword, _decimals([value])[0])
-        if "IR" not in (source.get("ScanningSequence") or ""):  # a classic image may have it only then
+        for keyword, in_frame in _FROM_FRAME.items():
+            if values := source.numbers(in_frame):
+                setattr(dataset, keyword, _decimals(values[:1]))
+        if "IR" not in source.words("ScanningSequence"):  # a classic image may have it only then
             dataset.pop("InversionTime", None)
     dataset.SourceImageSequence = [reference]
-    if keep_padding and isinstance(source.get("PixelPaddingValue"), int):
-        stored = source.PixelPaddingValue
-        if source.PixelRepresentation and stored > _LARGEST_STORED:  # signed, but written as unsigned
-            stored -= 2**16
-        padding = round(
-            (stored * float(source.get("RescaleSlope", 1)) + float(source.get("RescaleIntercept", 0))) / slope
-        )
-        if abs(padding) <= _LARGEST_STORED:
-            dataset.add_new("PixelPaddingValue", "SS", padding)
-    return dataset
+
+
+def _keep_padding(dataset: Dataset, source: Tags, old: tuple[float, float], new: tuple[float, float]) -> None:
+    """`old` and `new` are each a slope and an intercept."""
+    if (stored := source.number("PixelPaddingValue")) is None:
+        return
+    if source.number("PixelRepresentation") and stored > _LARGEST_STORED:  # signed, but written as unsigned
+        stored -= 2**16
+    if abs(padding := (stored * old[0] + old[1] - new[1]) / new[0]) <= _LARGEST_STORED:
+        dataset.add_new("PixelPaddingValue", "SS", round(padding))
 
 
 def _unattached(volume: Volume, study_uid: str) -> Dataset:
@@ -133,9 +152,10 @@ def _describe(dataset: Dataset, modality: str, provenance: Provenance, role: str
             setattr(dataset, keyword, value)
     dataset.Modality, dataset.SOPClassUID = modality, _CLASSES[modality]
     dataset.SOPInstanceUID = new_uid()
-    kind = list(dataset.get("ImageType") or [])[2:3] or ["AXIAL" if modality == "CT" else "OTHER"]
+    kind = Tags([dataset]).words("ImageType")[2:3] or ["AXIAL" if modality == "CT" else "OTHER"]
+    number = int(Tags([dataset]).number("SeriesNumber") or 0)
     dataset.ImageType = ["DERIVED", "SECONDARY", *kind]
-    dataset.SeriesNumber = (int(dataset.get("SeriesNumber") or 0) + (1000 if role == "denoised" else 2000)) % 2**31
+    dataset.SeriesNumber = (number + (1000 if role == "denoised" else 2000)) % 2**31
     dataset.SeriesDescription = f"{role.capitalize()} (TaskDenoise {provenance})"[:64]
     dataset.DerivationDescription = (
         f"{role.capitalize()} by TaskDenoise {__version__}, for research only: {provenance}, "

@@ -1,24 +1,35 @@
 """Reading a scan from whatever path the user gives."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
 
-from taskdenoise.core.errors import InputError
-from taskdenoise.core.volume import Volume
+from taskdenoise.core.errors import InputError, option
+from taskdenoise.core.volume import DicomFrame, Volume
+from taskdenoise.io.dicom_files import NOT_DICOM
 from taskdenoise.io.dicom_reader import read_stack
-from taskdenoise.io.dicom_series import files_below, stacks_in
-from taskdenoise.io.volume_files import SUFFIXES, read_volume_file, volume_suffix
+from taskdenoise.io.dicom_series import Survey, stack_of, survey
+from taskdenoise.io.dicom_stacking import Stack, joined
+from taskdenoise.io.folders import files_below
+from taskdenoise.io.volume_files import SUFFIXES, files_of, is_volume_file, read_volume_file
 
-Source: TypeAlias = Path | tuple[Path, ...]
-"""A file, a DICOM folder, or the files of one DICOM stack."""
+_MOST_LISTED = 60
+
+Source: TypeAlias = Path | tuple[DicomFrame, ...]
+"""A file, a DICOM folder, or the slices of one DICOM stack."""
+Series: TypeAlias = int | str | None
+"""Which stack of a DICOM folder to take, counting from 1. Several, as in "1+2", are joined."""
 
 
 def paths_of(*sources: Source | None) -> list[Path]:
-    return [path for source in sources if source for path in ([source] if isinstance(source, Path) else source)]
+    """Return every file that these inputs are read from, as far as their names and headers tell."""
+    paths = [path for path in sources if isinstance(path, Path)]
+    return paths + [file for path in paths if path.is_file() and is_volume_file(path) for file in files_of(path)]
 
 
-def read_volume(path: Path, series: int | None = None) -> Volume:
+def read_volume(path: Path, series: Series = None) -> Volume:
     """As `read_frames`, for a job that takes one volume."""
     first, *others = read_frames(path, series)
     if others:
@@ -26,32 +37,67 @@ def read_volume(path: Path, series: int | None = None) -> Volume:
     return first
 
 
-def read_frames(path: Source, series: int | None = None) -> list[Volume]:
-    """Read a volume file, or DICOM. Where there are several stacks, `series` picks one, counting from 1."""
+def read_frames(path: Source, series: Series = None, series_option: str = "series") -> list[Volume]:
+    """Read a volume file, or DICOM."""
     if not isinstance(path, Path):
-        return [read_stack(stacks_in(path)[0], f'"{path[0].parent.name}"')]
+        return [read_stack(stack_of(path), f'"{path[0].path.parent.name}"')]
     if not path.exists():
         raise InputError(f'"{path}" does not exist.')
-    if path.is_file() and volume_suffix(path):
+    if not (path.is_file() or path.is_dir()):
+        raise InputError(f'"{path}" is neither a file nor a folder.')
+    if path.is_file() and is_volume_file(path):
+        check_one_series(path, series, series_option)
         return read_volume_file(path)
-    stacks = stacks_in(files_below(path))
-    if not stacks:
-        raise InputError(f'"{path}" holds no DICOM slices with a position, and is not a volume file ({SUFFIXES}).')
-    if series is None and len(stacks) == 1:
-        series = 1
-    if series is None or not 1 <= series <= len(stacks):
-        choices = "".join(f"\n  --series {k}: {stack}" for k, stack in enumerate(stacks, start=1))
-        raise InputError(f'"{path}" holds {len(stacks)} series or acquisitions. Choose one:{choices}')
-    return [read_stack(stacks[series - 1], f'"{path.resolve().name}"')]
+    found = survey(files_below(path))
+    if not found.stacks or (series is None and len(found.stacks) == 1 and found.damaged):
+        raise InputError(next(iter(found.damaged.values()), "") or _why_no_slices(path, found))
+    return [read_stack(_chosen(found.stacks, series, path, series_option), f'"{path.resolve().name}"')]
+
+
+def check_one_series(path: Path, series: Series, series_option: str) -> None:
+    if series not in (None, 1, "1"):
+        raise InputError(f'"{path.name}" is one scan, and {option(series_option)} chooses among DICOM. Leave it out.')
 
 
 def read_all_volumes(folder: Path) -> Iterator[tuple[Path, Volume]]:
     """Yield every volume file and DICOM stack below a folder, each with the path of its (first) file."""
     if not folder.is_dir():
         raise InputError(f'"{folder}" is not a folder.')
-    for file in sorted(folder.rglob("*")):
-        if file.is_file() and volume_suffix(file) and not file.name.startswith("."):
-            yield file, read_volume_file(file)[0]
-    for stack in stacks_in(files_below(folder)):
+    volumes, others = volume_files_among(files_below(folder))
+    for file in volumes:
+        yield file, read_volume_file(file)[0]
+    found = survey(others)
+    if found.damaged:
+        raise InputError(next(iter(found.damaged.values())))
+    for stack in found.stacks:
         file = stack.slices[0].frame.path
         yield file, read_stack(stack, f'The series of "{file.relative_to(folder)}"')
+
+
+def volume_files_among(files: list[Path]) -> tuple[dict[Path, list[Path]], list[Path]]:
+    """Return each volume file with all of its parts, and the files that are left."""
+    parts = (files_of(file) for file in files if is_volume_file(file))
+    volumes = {found[0]: found for found in parts}
+    taken = {file for found in volumes.values() for file in found}
+    return volumes, [file for file in files if file not in taken]
+
+
+def _chosen(stacks: list[Stack], series: Series, path: Path, series_option: str) -> Stack:
+    wanted = "1" if series is None and len(stacks) == 1 else str(series)
+    numbers = list(map(int, wanted.split("+"))) if re.fullmatch(r"\d{1,9}(\+\d{1,9})*", wanted) else [0]
+    if all(1 <= number <= len(stacks) for number in numbers):
+        return joined([stacks[number - 1] for number in numbers]) if len(numbers) > 1 else stacks[numbers[0] - 1]
+    lines = [f"\n  {option(series_option, k)}: {stack}" for k, stack in enumerate(stacks[:_MOST_LISTED], start=1)]
+    more = f"\n  and so on, up to {len(stacks)}." * (len(stacks) > _MOST_LISTED)
+    raise InputError(
+        f'"{path}" holds {len(stacks)} series or acquisitions. '
+        f"Choose one, or join parts of one volume as in {option(series_option, '1+2')}:{''.join(lines)}{more}"
+    )
+
+
+def _why_no_slices(path: Path, found: Survey) -> str:
+    kinds = Counter(kind for kind in found.left_out.values() if kind != NOT_DICOM)
+    if kinds:
+        held = ", ".join(f"{kind} ({count})" for kind, count in kinds.most_common(4))
+        return f'"{path}" holds no DICOM slices with a position, only: {held}. Use the scanner\'s original series.'
+    return f'"{path}" holds no DICOM slices, and is not a volume file ({SUFFIXES}, or .hdr with .img).'

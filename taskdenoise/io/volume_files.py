@@ -1,90 +1,88 @@
-"""NRRD, NIfTI and MetaImage files."""
+"""NRRD, NIfTI and MetaImage files. A format's module is loaded only for such a file, since Slicer lacks its library."""
 
+import warnings
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
+from typing import Protocol, cast
 
 import numpy as np
-import SimpleITK as sitk
 
 from taskdenoise.core.errors import InputError
-from taskdenoise.core.limits import check_size
-from taskdenoise.core.volume import Volume
-from taskdenoise.io.nifti import check_nifti
+from taskdenoise.core.volume import Volume, check_placed
+from taskdenoise.io.text_headers import data_file_for
 
 _FORMATS = {
-    ".nrrd": "NrrdImageIO",
-    ".nhdr": "NrrdImageIO",
-    ".nii": "NiftiImageIO",
-    ".nii.gz": "NiftiImageIO",
-    ".mha": "MetaImageIO",
-    ".mhd": "MetaImageIO",
+    ".nrrd": "nrrd_files",
+    ".nhdr": "nrrd_files",
+    ".nii": "nifti",
+    ".nii.gz": "nifti",
+    ".mha": "metaimage",
+    ".mhd": "metaimage",
 }
 SUFFIXES = ", ".join(_FORMATS)
-_NOTES, _OUR_NOTE = "ITK_FileNotes", "Written by TaskDenoise"  # all the text that NIfTI keeps
+_PAIRS = (".hdr", ".hdr.gz", ".img", ".img.gz")  # read, but not written
+
+
+class _Format(Protocol):
+    def files(self, path: Path) -> list[Path]: ...
+    def is_ours(self, path: Path) -> bool: ...
+    def read(self, path: Path, name: str) -> list[Volume]: ...
+    def write(self, frames: Sequence[Volume], path: Path, keys: Mapping[str, str]) -> None: ...
 
 
 def volume_suffix(path: Path) -> str:
-    """Return the path's suffix in lower case if it names a volume format, else an empty string."""
+    """Return the path's suffix in lower case if it names a format that we write, else an empty string."""
     return next((suffix for suffix in _FORMATS if path.name.lower().endswith(suffix)), "")
 
 
-def itk_reason(error: RuntimeError) -> str:
-    """ITK's message, less the source location that it starts with."""
-    return str(error).strip().splitlines()[-1].split("): ")[-1].strip()
+def is_volume_file(path: Path) -> bool:
+    """An .img file alone may be DICOM, and an .hdr file may be BART's."""
+    if path.name.lower().endswith(_PAIRS):
+        header = _format(path).files(path)[0]
+        return header.is_file() and not header.with_suffix(".cfl").exists()
+    return bool(volume_suffix(path))
 
 
-def _reader(path: Path) -> sitk.ImageFileReader:
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO(_FORMATS[volume_suffix(path)])
-    reader.SetFileName(str(path))
-    return reader
+def _format(path: Path) -> _Format:
+    return cast(_Format, import_module(f"taskdenoise.io.{_FORMATS.get(volume_suffix(path), 'nifti')}"))
 
 
-def is_foreign_scan(path: Path) -> bool:
-    """Whether the file holds a volume that TaskDenoise did not write."""
-    reader = _reader(path)
+def files_of(path: Path) -> list[Path]:
+    """Return a volume file with those that hold its voxels, as far as its header can be read."""
     try:
-        reader.ReadImageInformation()
-    except RuntimeError:
+        return _format(path).files(path)
+    except Exception:  # reading it will say why
+        return [path]
+
+
+def is_our_volume(path: Path) -> bool:
+    """Whether the file's header can be read, and says that TaskDenoise wrote it."""
+    try:
+        return _format(path).is_ours(path)
+    except Exception:
         return False
-    notes = reader.GetMetaData(_NOTES) if reader.HasMetaDataKey(_NOTES) else ""
-    return not (reader.HasMetaDataKey("TaskDenoise.Format") or notes == _OUR_NOTE)
+
+
+def written_files(path: Path) -> list[Path]:
+    """Return the files that writing to this path makes."""
+    return [path, data_file_for(path)] if volume_suffix(path) in (".nhdr", ".mhd") else [path]
 
 
 def read_volume_file(path: Path) -> list[Volume]:
     """Return the file's one volume, or each frame of a 4D file."""
-    name, reader = f'"{path.name}"', _reader(path)
-    try:
-        reader.ReadImageInformation()
-        size = reader.GetSize()
-        count, index = reader.GetNumberOfComponents(), _sequence_index(reader)
-        is_vector = "vector" in sitk.GetPixelIDValueAsString(reader.GetPixelID())
-        if is_vector and not (index and len(index[1].split()) == count):
-            raise InputError(f"{name} has {count} values a voxel, like a colour image. Give a scan.")
-        check_size((*size, count) if is_vector else size, name)
-        if reader.GetImageIO() == "NiftiImageIO":
-            check_nifti(reader, path, name)
-        image = reader.Execute()
-    except RuntimeError as error:
-        raise InputError(f"{name} cannot be read: {itk_reason(error)}") from error
-    n = min(len(size), 3)
-    columns, origin = np.eye(3), np.zeros(3)
-    columns[:n, :n] = (np.reshape(image.GetDirection(), (len(size), -1)) * image.GetSpacing())[:n, :n]
-    origin[:n] = image.GetOrigin()[:n]
-    values = sitk.GetArrayFromImage(image)
-    frames = (np.moveaxis(values, -1, 0) if is_vector else values).reshape(-1, *(*size, 1)[2::-1])
-    time_step = (*image.GetSpacing(), 1.0, 1.0)[3]
-    return [
-        Volume(voxels, columns.T[::-1], origin, name, time_step=time_step, sequence_index=index) for voxels in frames
-    ]
-
-
-def _sequence_index(reader: sitk.ImageFileReader) -> tuple[str, str] | None:
-    """Slicer has put the frames' axis first, and last."""
-    for keys in ([f"axis {axis} index type", f"axis {axis} index values"] for axis in (0, 3)):
-        if all(map(reader.HasMetaDataKey, keys)):
-            return reader.GetMetaData(keys[0]), reader.GetMetaData(keys[1])
-    return None
+    name, reader = f'"{path.name}"', _format(path)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of arithmetic on a bad header, which is refused below
+        try:
+            frames = reader.read(path, name)
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # each library fails in its own way on a damaged header
+            reason = f"its header has the bad value {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+            raise InputError(f"{name} cannot be read: {reason[:200]}. Copy or export it again.") from error
+    check_placed(frames[0])
+    return frames
 
 
 def check_file_can_hold(volume: Volume, path: Path) -> None:
@@ -95,35 +93,11 @@ def check_file_can_hold(volume: Volume, path: Path) -> None:
             f"The slices of {volume.name} are from {gaps.min():.3g} to {gaps.max():.3g} mm apart, and a volume "
             "file needs one spacing. Check that no slice is missing, or name a folder as the output to get DICOM."
         )
-    if volume.is_sheared and _FORMATS[volume_suffix(path)] == "NiftiImageIO":
+    was_nifti = type(volume.header).__name__.startswith("Nifti")  # its output is then no worse than it
+    if volume.is_sheared and _FORMATS[volume_suffix(path)] == "nifti" and not was_nifti:
         raise InputError(f"{volume.name} has gantry tilt, which NIfTI would distort. Write .nrrd or a DICOM folder.")
 
 
 def write_volume_file(frames: Sequence[Volume], path: Path, keys: Mapping[str, str] | None = None) -> None:
-    """Several frames make a 4D file, or a Slicer sequence if they came from one."""
-    volume = frames[0]
-    images = [sitk.GetImageFromArray(frame.voxels, isVector=False) for frame in frames]
-    for image in images:
-        image.SetSpacing(volume.spacing_mm[::-1])
-        image.SetDirection(volume.directions[::-1].T.ravel().tolist())
-        image.SetOrigin(volume.origin.tolist())
-    suffix, image = volume_suffix(path), images[0]
-    if volume.sequence_index and _FORMATS[suffix] == "NrrdImageIO":
-        image = sitk.Compose(images)
-        keys = {
-            **(keys or {}),
-            "axis 0 index type": volume.sequence_index[0],
-            "axis 0 index values": volume.sequence_index[1],
-        }
-    elif len(images) > 1:
-        image = sitk.JoinSeries(images, 0.0, volume.time_step)
-    for key, value in (keys or {}).items():
-        image.SetMetaData(key, value)
-    if _FORMATS[suffix] == "NiftiImageIO":
-        image.SetMetaData(_NOTES, _OUR_NOTE)
-    lower_case = path.with_name(path.name[: -len(suffix)] + suffix)  # ITK knows no other
-    try:
-        sitk.WriteImage(image, str(lower_case), compressionLevel=1)
-    except RuntimeError as error:
-        raise OSError(f'"{path.name}" cannot be written: {itk_reason(error)}') from error
-    lower_case.replace(path)
+    """Several frames make a 4D file. In its source's format, it keeps the source's space, units and timing."""
+    _format(path).write(frames, path, keys or {})

@@ -4,9 +4,10 @@ import numpy as np
 from scipy import fft
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.core.errors import InputError
+from taskdenoise.core.errors import InputError, option
 from taskdenoise.core.limits import check_size
 from taskdenoise.mri.patches import sampled_slices
+from taskdenoise.mri.sources import looks_like_phase
 
 MOST_COILS = 128
 
@@ -14,6 +15,12 @@ MOST_COILS = 128
 def check_modality(modality: str, name: str) -> None:
     if modality not in ("", "MR", "OT"):
         raise InputError(f"{name} is not an MR image: its modality is {modality}. For CT, use SigmaDenoise.")
+
+
+def check_component(component: str, name: str) -> None:
+    if component not in ("", "magnitude"):
+        together = f", and give this one with {option('phase')}" if component == "phase" else ""
+        raise InputError(f"{name} is the {component} part of a complex image. Denoise the magnitude{together}.")
 
 
 def check_finite(values: Array, name: str) -> None:
@@ -34,6 +41,11 @@ def check_image(image: Array, name: str) -> None:
         raise InputError(
             f"{name} holds values from {sample.min():g} to {sample.max():g}, and a magnitude is never negative. "
             "Give a phase image together with its magnitude; for CT, use SigmaDenoise."
+        )
+    if image.dtype.kind != "c" and looks_like_phase(sample):
+        raise InputError(
+            f"{name} looks like a phase image: its values wrap round from {sample.max():g} to {sample.min():g}. "
+            f"Denoise the magnitude, and give this one with {option('phase')}."
         )
 
 

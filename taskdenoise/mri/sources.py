@@ -6,6 +6,8 @@ from scipy import fft
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 
+_TURNS = (360.0, 2000 * np.pi, *(2.0**bits for bits in range(8, 17)))
+
 
 def without_phase(values: Array) -> Array:
     """Return the magnitude of complex values. Real ones keep their sign."""
@@ -19,7 +21,7 @@ def with_phase(magnitude: Array, phase: Array, name: str) -> Array:
     if np.iscomplexobj(magnitude) or np.iscomplexobj(phase):
         raise InputError(f"{name} or its phase is complex already. Leave the phase out.")
     low, high = float(phase.min()), float(phase.max())
-    turn = _full_turn(low, high)
+    turn = _full_turn(low, high, _wraps(phase[:: 1 + len(phase) // 8]))
     if np.array_equal(magnitude, phase) or not turn:
         raise InputError(
             f"The phase of {name} runs from {low:g} to {high:g}, which is neither radians nor a scanner's "
@@ -29,17 +31,38 @@ def with_phase(magnitude: Array, phase: Array, name: str) -> Array:
     return np.asarray(magnitude.astype(np.float32) * (np.cos(angle) + 1j * np.sin(angle)), np.complex64)
 
 
-def _full_turn(low: float, high: float) -> float:
+def looks_like_phase(images: Array) -> bool:
+    """Whether [..., y, x] values span a whole turn in a usual unit, and wrap round it."""
+    span = float(images.max()) - float(images.min())
+    return any(0.97 * turn < span <= 1.001 * turn for turn in (1, 2, 2 * np.pi, *_TURNS)) and _wraps(images)
+
+
+def _wraps(images: Array) -> bool:
+    """In a magnitude, larger steps between pixels are rarer. A wrapped phase has many from one end to the other."""
+    low, high = float(images.min()), float(images.max())
+    if not 0 < high - low < np.inf or images.shape[-1] < 2:
+        return False
+    shares = (images.astype(np.float32) - np.float32(low)) / np.float32(high - low)
+    is_inner = (shares > 0) & (shares < 1)  # which leaves out a mask, clipping, and the flat parts of a phantom
+    steps = np.abs(np.diff(shares))[is_inner[..., 1:] & is_inner[..., :-1]]
+    counts = np.histogram(shares[is_inner], 16, (0, 1))[0]
+    is_spread = counts.min() > 0.002 * counts.sum() and min(counts[0], counts[-1]) > 0.5 * np.median(counts[1:-1])
+    whole, middling = np.sum(steps > 0.85), np.sum((steps > 0.55) & (steps < 0.7))  # noise alone has 1 to 5
+    return bool(is_spread and whole > max(10, 0.002 * steps.size, 0.12 * middling))
+
+
+def _full_turn(low: float, high: float, wraps: bool) -> float:
     """Noise takes a wrapped phase through its whole range, which is symmetric or starts at zero."""
     span = high - low
     if not span > 0:
         return 0.0
+    if span < 0.9 * 2 * np.pi and (wraps or (abs(low + 1) < 0.01 and abs(high - 1) < 0.01)):  # so not radians
+        return next((turn for turn in (1.0, 2.0) if wraps and 0.97 * turn < span <= 1.001 * turn), 0.0)
     if 1 < span and -2.01 * np.pi <= low and high <= 2.01 * np.pi:  # noqa: SIM300
         return 2 * np.pi
-    known = [360.0, 2000 * np.pi, *(2.0 ** np.arange(8, 17))]
     if abs(low + high) < 0.02 * span:
-        return next((turn for turn in known if 0.98 * turn < span <= 1.001 * turn), span)
-    return next((turn for turn in known if abs(low) < 0.01 * turn and 0.99 * turn < span <= 1.001 * turn), 0.0)
+        return next((turn for turn in _TURNS if 0.98 * turn < span <= 1.001 * turn), span)
+    return next((turn for turn in _TURNS if abs(low) < 0.01 * turn and 0.99 * turn < span <= 1.001 * turn), 0.0)
 
 
 def to_images(kspace: Array, axes: tuple[int, ...]) -> Array:

@@ -8,7 +8,7 @@ import slicer
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.io.dicom_export import export_over_source
-from taskdenoise.io.dicom_series import files_below
+from taskdenoise.io.folders import files_below
 from taskdenoise.scene import Node
 from taskdenoise.scene.outputs import INPUT, ROLE, ROLES
 from taskdenoise.scene.volumes import volume_of

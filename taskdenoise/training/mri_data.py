@@ -12,6 +12,7 @@ from taskdenoise.core.blur import blur
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.resampling import resize
 from taskdenoise.ct.padding import AIR_HU
+from taskdenoise.io.folders import files_below
 from taskdenoise.io.mri_reading import read_mri
 from taskdenoise.io.raw import RAW_SUFFIXES, is_raw
 from taskdenoise.io.reading import read_all_volumes
@@ -29,7 +30,7 @@ _OUT_OF_PHASE_SHARE = 0.3
 
 def prepare_folder(folder: Path, on_scan: Callable[[], None] = lambda: None) -> dict[str, list[PreparedScan]]:
     """Return each patient's scans, from the raw files below a folder."""
-    files = sorted(path for path in folder.rglob("*") if is_raw(path) and not path.name.startswith("."))
+    files = list(filter(is_raw, files_below(folder))) if folder.is_dir() else []
     if not files:
         raise InputError(
             f'"{folder}" holds no multi-coil scans ({", ".join(RAW_SUFFIXES)}). For magnitude images, use --simulate.'
@@ -39,7 +40,7 @@ def prepare_folder(folder: Path, on_scan: Callable[[], None] = lambda: None) -> 
         for frame in read_mri(path):
             check_coils(frame.voxels, frame.name)
             prepared = prepare_scan(frame.voxels, frame.noise_scan, frame.name)
-            scans.setdefault(patient_of(path.relative_to(folder)), []).append(prepared)
+            scans.setdefault(frame.patient or patient_of(path.relative_to(folder)), []).append(prepared)
             on_scan()
     return scans
 
@@ -47,6 +48,7 @@ def prepare_folder(folder: Path, on_scan: Callable[[], None] = lambda: None) -> 
 def anatomies(folder: Path, count: int, rng: Generator) -> Iterator[tuple[str, Array]]:
     """Yield each patient with `count` runs of slices of each magnitude volume, and a few of CT that shows lung."""
     for path, volume in read_all_volumes(folder):
+        patient = volume.patient or patient_of(path.relative_to(folder))
         anatomy, is_ct = volume.voxels.astype(np.float32), volume.voxels.min() <= AIR_HU
         if is_ct:
             height, width = anatomy.shape[1:]
@@ -55,7 +57,7 @@ def anatomies(folder: Path, count: int, rng: Generator) -> Iterator[tuple[str, A
                 continue
             anatomy = np.interp(anatomy, [AIR_HU, -100, 100, 400], [0, 900, 700, 150]).astype("f4")  # bone is dark
         for start in rng.integers(max(1, len(anatomy) - _RUN_SLICES + 1), size=-(-count // 4) if is_ct else count):
-            yield patient_of(path.relative_to(folder)), anatomy[start : start + _RUN_SLICES].astype(np.float32)
+            yield patient, anatomy[start : start + _RUN_SLICES].astype(np.float32)
 
 
 def varied_scan(anatomy: Array, rng: Generator, *, full_k_space: bool = False) -> SimulatedScan:

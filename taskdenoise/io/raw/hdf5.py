@@ -9,33 +9,65 @@ import h5py
 import numpy as np
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.core.errors import InputError
-from taskdenoise.core.limits import check_size
+from taskdenoise.core.errors import InputError, option
 from taskdenoise.core.volume import Volume
 from taskdenoise.io.raw import ArrayHints
+from taskdenoise.io.raw.arrays import axis_labels, from_array
+from taskdenoise.io.raw.containers import check_stored, choose_array, hdf5_array
 from taskdenoise.io.raw.readouts import Encoding, Readout, reconstruct
-from taskdenoise.mri.checks import check_fully_sampled
+from taskdenoise.io.raw.sampling import check_sampling
 from taskdenoise.mri.sources import central, to_images
 
 # ISMRMRD's flags, numbered from 1.
 _NOISE, _CALIBRATION_AND_IMAGING, _REVERSE = 19, 21, 22
+_SIEMENS_COUNTERS = 5  # Ida to Ide, which its converter puts first among the user's
 _NOT_IMAGING = (19, 20, 23, 24, 26, 27, 28, 29, 30, 31)
 
 
 def read_hdf5(path: Path, hints: ArrayHints) -> list[Volume]:
     name = f'"{path.name}"'
     with h5py.File(path) as file:
-        if "kspace" in file:
-            return [_fastmri(file, name)]
-        groups = [group for group in file.values() if isinstance(group, h5py.Group) and {"xml", "data"} <= set(group)]
-        if not groups:
-            raise InputError(
-                f"{name} holds no raw data: neither ISMRMRD acquisitions nor a fastMRI kspace array. "
-                "If it holds images, convert them to NIfTI or DICOM."
-            )
-        group = groups[-1]  # a separate noise measurement comes first
-        check_size((len(group["data"]), 64), name)
-        return _ismrmrd(ElementTree.fromstring(group["xml"][0]), group["data"][()], name)
+        groups = {key: item for key, item in file.items() if isinstance(item, h5py.Group) and _is_ismrmrd(item)}
+        if groups and (hints.variable is None or hints.variable in groups):
+            hints.refuse(path, "axes", "domain")
+            return _read_scan_among(groups, path, hints)
+        if isinstance(file.get("kspace"), h5py.Dataset) and hints.variable in (None, "kspace"):
+            return _fastmri(file, path, hints)
+        if hints.variable or hints.axes:
+            return from_array(hdf5_array(file, path, hints), path, hints, None)
+        raise InputError(
+            f"{name} holds no raw data: neither ISMRMRD acquisitions nor a fastMRI kspace array. "
+            f"If it holds another array, name that with {option('variable')}."
+        )
+
+
+def _is_ismrmrd(group: h5py.Group) -> bool:
+    return "xml" in group and "head" in (getattr(group.get("data"), "dtype", np.dtype(bool)).names or ())
+
+
+def _read_scan_among(groups: dict[str, h5py.Group], path: Path, hints: ArrayHints) -> list[Volume]:
+    """Beside the scan there may be a noise measurement, a calibration or another scan, in any order."""
+    name, scans = f'"{path.name}"', {}
+    for key in [hints.variable] if hints.variable else sorted(groups, key=lambda key: key != "dataset"):
+        check_stored(groups[key]["data"], name)
+        acquisitions = groups[key]["data"][()]
+        if any(_is_imaging(head) for head in acquisitions["head"]):
+            scans[key] = acquisitions
+            if key == "dataset":
+                break
+    if not scans:
+        raise InputError(f"{name} holds no imaging readouts, so there is no raw data to denoise.")
+    key = choose_array(scans, path, hints)
+    frames = _ismrmrd(ElementTree.fromstring(np.ravel(groups[key]["xml"][()])[0]), scans[key], name)
+    return _noted(frames, f"Read the group {key!r} of {name}, which has {len(groups)}." * (len(groups) > 1))
+
+
+def _noted(frames: list[Volume], *notes: str) -> list[Volume]:
+    return [replace(frame, note=" ".join(filter(None, (frame.note, *notes)))) for frame in frames]
+
+
+def _is_imaging(head: Any) -> bool:
+    return not (head["encoding_space_ref"] or (_has(head, *_NOT_IMAGING) and not _has(head, _CALIBRATION_AND_IMAGING)))
 
 
 def _numbers(header: ElementTree.Element, *paths: str) -> tuple[float, ...]:
@@ -81,11 +113,12 @@ def _ismrmrd(header: ElementTree.Element, acquisitions: Array, name: str) -> lis
     for head, trajectory, data in acquisitions:
         count, index = int(head["number_of_samples"]), head["idx"]
         used = slice(int(head["discard_pre"]), count - int(head["discard_post"]))
+        if not (count and data.size):
+            continue
         samples = data.view(np.complex64).reshape(-1, count)[:, used]
         if _has(head, _NOISE):
             noise.append(samples)
-        skipped = _has(head, *_NOT_IMAGING) and not _has(head, _CALIBRATION_AND_IMAGING)
-        if skipped or head["encoding_space_ref"]:
+        if not _is_imaging(head):
             continue
         if not (is_cartesian or trajectory.size):
             raise InputError(f"{name} is not Cartesian, and its readouts hold no trajectory. Export it with one.")
@@ -101,27 +134,53 @@ def _ismrmrd(header: ElementTree.Element, acquisitions: Array, name: str) -> lis
                 sign * np.array([head["slice_dir"], head["phase_dir"], head["read_dir"]], float),
                 _has(head, _REVERSE),
                 None if is_cartesian else trajectory.reshape(count, -1)[used],
+                int(index["average"]),
+                tuple(index["user"][:_SIEMENS_COUNTERS].tolist()) if is_cartesian or sign < 0 else (),
             )
         )
-    return [replace(frame, note=note) for frame in reconstruct(readouts, encoding, noise, name)]
+    patient = _patient(header)
+    frames = [replace(frame, patient=patient) for frame in reconstruct(readouts, encoding, noise, name)]
+    return _noted(frames, note, _shortfall(header, readouts, name))
 
 
-def _fastmri(file: h5py.File, name: str) -> Volume:
+def _patient(header: ElementTree.Element) -> str:
+    return header.findtext("{*}subjectInformation/{*}patientID", "").strip()
+
+
+def _shortfall(header: ElementTree.Element, readouts: list[Readout], name: str) -> str:
+    """Headers often give limits that a finished scan does not reach, so this is no refusal."""
+    counts = {
+        "kspace_encoding_step_1": ("lines", len({readout.offset[1] for readout in readouts})),
+        "kspace_encoding_step_2": ("partitions", len({readout.offset[0] for readout in readouts})),
+        "slice": ("slices", len({readout.slice_number for readout in readouts})),
+    }
+    for counter, (things, count) in counts.items():
+        first, last = _numbers(header, *(f"encodingLimits/{counter}/{end}" for end in ("minimum", "maximum")))
+        if count < last - first:
+            return f"{name} holds {count} of the {last - first + 1:g} {things} that its header gives."
+    return ""
+
+
+def _fastmri(file: h5py.File, path: Path, hints: ArrayHints) -> list[Volume]:
     """Its k-space is [slice, coil, readout, line], without the coil axis for one coil."""
-    kspace = file["kspace"]
-    check_size(kspace.shape, name)
+    kspace, name = file["kspace"], f'"{path.name}"'
+    check_stored(kspace, name)
+    own_axes = ["z", "coil", "y", "x"] if kspace.ndim == 4 else ["z", "y", "x"]
+    if axis_labels(hints.axes) not in ([], own_axes) or hints.domain == "image":
+        return from_array(kspace[()], path, replace(hints, domain=hints.domain or "kspace"), ",".join(own_axes))
     if kspace.dtype.kind != "c" or kspace.ndim not in (3, 4):
         raise InputError(
-            f"The kspace of {name} must be complex [slice, coil, y, x], not {kspace.dtype} {kspace.shape}."
+            f"The kspace of {name} must be complex [slice, coil, y, x], not {kspace.dtype} {kspace.shape}. "
+            f"If it has other axes, name them with {option('axes')}."
         )
     spacing, kept = np.ones(3), kspace.shape[-2:]
     if "ismrmrd_header" in file:
         header = ElementTree.fromstring(file["ismrmrd_header"][()])
         field, wanted = _zyx(header, "encodedSpace/fieldOfView_mm"), _zyx(header, "reconSpace/fieldOfView_mm")
-        spacing = np.array([field[0], field[2] / kept[0], field[1] / kept[1]])
+        spacing = np.array([_where_given(wanted, field)[0], field[2] / kept[0], field[1] / kept[1]])
         kept = (round(wanted[2] / spacing[1]), round(wanted[1] / spacing[2]))
     images = np.empty((*kspace.shape[1:-2], len(kspace), *np.minimum(kept, kspace.shape[-2:])), np.complex64)
     for index, lines in enumerate(kspace):
-        check_fully_sampled(lines.reshape(-1, *lines.shape[-2:]).any(0), name)
+        check_sampling(lines.reshape(-1, 1, *lines.shape[-2:]).any(0), name, is_3d=False)
         images[..., index, :, :] = central(to_images(lines, (-2, -1)), kept)
-    return Volume(images, np.diag(spacing)[:, ::-1], np.zeros(3), name)
+    return [Volume(images, np.diag(spacing)[:, ::-1], np.zeros(3), name, patient=str(file.attrs.get("patient_id", "")))]

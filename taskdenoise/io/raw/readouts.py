@@ -1,8 +1,9 @@
 """From a scanner's list of readouts to coil images with their geometry."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,8 +11,13 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.limits import check_size
 from taskdenoise.core.volume import Volume
+from taskdenoise.io.raw.sampling import check_reaches_centre, stopped_early
 from taskdenoise.mri.checks import check_fully_sampled
 from taskdenoise.mri.sources import central, to_images
+
+_MOST_EXTRA_LINES = 1.25  # times the matrix
+_MOST_VOXELS_A_SAMPLE = 100  # beyond any zero-filling
+_FEWEST_NOISE_SAMPLES = 10  # a coil; whitening by fewer would cost over 5% of the SNR
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,9 @@ class Readout:
     """Rows: the slice, phase and read axes of the inverse transform, in LPS; zero if the file has none."""
     is_reversed: bool = False
     trajectory: Array | None = None
+    average: int = 0
+    free_counters: tuple[int, ...] = ()
+    """A sequence may count anything with these, such as diffusion directions, or only its own lines."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,9 @@ class Encoding:
 
     @property
     def spacing_mm(self) -> Array:
-        return np.asarray(np.divide(self.field_mm, self.matrix))
+        """A 2D slice is as thick as it is reconstructed, however thick a slab the header says was encoded."""
+        spacing = np.divide(self.field_mm, self.matrix)
+        return np.array([self.kept_mm[0] if self.matrix[0] == 1 else spacing[0], *spacing[1:]])
 
     @property
     def kept_matrix(self) -> tuple[int, ...]:
@@ -48,19 +59,59 @@ class Encoding:
 
 
 def reconstruct(readouts: Sequence[Readout], encoding: Encoding, noise: Sequence[Array], name: str) -> list[Volume]:
-    """Repeats of a line are averaged. Echoes, phases and repetitions each become a frame."""
+    """Repeats of a line are averaged. Echoes, phases, repetitions and free counters each make frames."""
     if not readouts:
         raise InputError(f"{name} holds no imaging readouts, so there is no raw data to denoise.")
     frames: defaultdict[tuple[int, ...], defaultdict[int, list[Readout]]] = defaultdict(lambda: defaultdict(list))
+    counters = _frame_counters(readouts)[::-1]
     for readout in readouts:
-        frames[readout.frame][readout.slice_number].append(readout)
-    coils = len(readouts[0].samples)
+        frames[*(readout.free_counters[k] for k in counters), *readout.frame][readout.slice_number].append(readout)
+    coils, slabs = len(readouts[0].samples), sum(map(len, frames.values()))
     if any(len(readout.samples) != coils for readout in readouts):
         raise InputError(f"The readouts of {name} come from different numbers of coils, so they make no single scan.")
-    check_size((sum(map(len, frames.values())), coils, *encoding.matrix), name)
-    usable = [samples for samples in noise if len(samples) == coils]
-    noise_scan = np.concatenate(usable, axis=1) if usable else None
-    return [_volume(list(frames[key].values()), encoding, noise_scan, name) for key in sorted(frames)]
+    if len({frozenset(frame) for frame in frames.values()}) > 1:
+        raise InputError(f"The frames of {name} do not all have the same slices. Was the scan stopped early?")
+    check_size((slabs, coils, *encoding.matrix), name)
+    if slabs * math.prod(encoding.matrix) > _MOST_VOXELS_A_SAMPLE * sum(r.samples.shape[1] for r in readouts):
+        matrix = encoding.matrix[::-1]
+        raise InputError(f"{name} has far too few samples for its matrix {matrix}: it is undersampled, or cut off.")
+    if readouts[0].trajectory is None:
+        encoding = _with_room_for(readouts, encoding, name)
+    noise_scan = _noise_scan(noise, readouts)
+    note = f"The noise scan of {name} is too short or empty, so the noise is read from the images."
+    volumes = (_volume(list(frames[key].values()), encoding, noise_scan, name) for key in sorted(frames))
+    return [replace(volume, note=note if noise and noise_scan is None else "") for volume in volumes]
+
+
+def _frame_counters(readouts: Sequence[Readout]) -> list[int]:
+    """Return the free counters that tell apart readouts which would otherwise be averaged."""
+    lines = [(r.frame, r.slice_number, r.offset[:2], r.average) for r in readouts]
+    columns, count = zip(*(readout.free_counters for readout in readouts), strict=True), len(set(lines))
+    return [k for k, column in enumerate(columns) if any(column) and len({*zip(lines, column, strict=True)}) > count]
+
+
+def _with_room_for(readouts: Sequence[Readout], encoding: Encoding, name: str) -> Encoding:
+    """Scanners round the number of lines up, past the header's matrix. The voxels are then a little finer."""
+    matrix = np.maximum(encoding.matrix, _extent(readouts)[1])
+    if np.any(matrix > np.ceil(_MOST_EXTRA_LINES * np.array(encoding.matrix))) or matrix[0] > encoding.matrix[0] == 1:
+        raise _outside(encoding.matrix, name)
+    return replace(encoding, matrix=tuple(matrix.tolist()))
+
+
+def _extent(readouts: Sequence[Readout]) -> tuple[Array, Array]:
+    """Return the offset of the box that holds the readouts, and its size."""
+    starts = np.array([readout.offset for readout in readouts])
+    ends = starts + np.array([(1, 1, readout.samples.shape[1]) for readout in readouts])
+    return starts.min(0), ends.max(0) - starts.min(0)
+
+
+def _noise_scan(noise: Sequence[Array], readouts: Sequence[Readout]) -> Array | None:
+    coils = len(readouts[0].samples)
+    scan = np.concatenate([np.empty((coils, 0), np.complex64), *(part for part in noise if len(part) == coils)], axis=1)
+    if scan.shape[1] < _FEWEST_NOISE_SAMPLES * coils or not np.isfinite(scan).all():
+        return None
+    is_silent = (scan == scan[:, :1]).all(1)
+    return None if is_silent.any() and any(r.samples[is_silent].any() for r in readouts) else scan
 
 
 def _volume(slabs: list[list[Readout]], encoding: Encoding, noise_scan: Array | None, name: str) -> Volume:
@@ -90,22 +141,24 @@ def _cartesian(readouts: list[Readout], encoding: Encoding, name: str) -> Iterat
     if len({readout.is_reversed for readout in readouts}) > 1:
         raise InputError(f"{name} is echo-planar, which needs the scanner's ghost correction. Denoise its images.")
     matrix, placed = encoding.matrix, []
-    visits = np.zeros(matrix, np.float32)
+    corner, size = _extent(readouts)
+    visits = np.zeros(size, np.float32)
     for readout in readouts:
-        z, y, x = (offset + n // 2 for offset, n in zip(readout.offset, matrix, strict=True))
-        if not (0 <= z < matrix[0] and 0 <= y < matrix[1] and x >= 0 and x + readout.samples.shape[1] <= matrix[2]):
-            raise _outside(matrix, name)
+        z, y, x = np.subtract(readout.offset, corner).tolist()
         place = np.s_[z, y, x : x + readout.samples.shape[1]]
         placed.append((place, readout.samples[:, ::-1] if readout.is_reversed else readout.samples))
         visits[place] += 1
+    check_reaches_centre(visits > 0, np.where(size == matrix, 0, -corner).tolist(), name)
     check_fully_sampled((visits.max(2) if matrix[0] > 1 else visits[0]) > 0, name)
     shares = 1 / np.maximum(visits, 1)
+    # The transform is periodic, so lines past one edge of the matrix belong at the other.
+    shift = tuple((corner + np.array(matrix) // 2).tolist())
     for coil in range(len(readouts[0].samples)):
         kspace = np.zeros(matrix, np.complex64)
         for place, samples in placed:
             kspace[place] += samples[coil]
-        kspace *= shares
-        yield to_images(kspace, (0, 1, 2))
+        kspace[*map(slice, size)] *= shares
+        yield to_images(np.roll(kspace, shift, (0, 1, 2)) if any(shift) else kspace, (0, 1, 2))
 
 
 def _gridded(readouts: list[Readout], encoding: Encoding, name: str) -> Iterable[Array]:
@@ -120,6 +173,8 @@ def _gridded(readouts: list[Readout], encoding: Encoding, name: str) -> Iterable
         check_fully_sampled(np.isin(np.arange(min(planes), max(planes) + 1), list(planes))[:, None], name)
         if min(planes) < 0 or max(planes) >= matrix[0]:
             raise _outside(matrix, name)
+        if matrix[0] // 2 not in planes:
+            raise stopped_early(name)
     middle = _points(planes[min(planes, key=lambda z: abs(z - matrix[0] // 2))], len(shape), name)
     scale = cells_a_unit(np.abs(middle).max(0), shape, encoding.field_mm[-len(shape) :])  # outer planes may be smaller
     check_covered(middle * scale, shape, name)

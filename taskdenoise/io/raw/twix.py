@@ -20,6 +20,7 @@ _READOUT_OVERSAMPLING = 2
 def read_twix(path: Path, hints: ArrayHints) -> list[Volume]:
     """Take the last measurement; earlier ones are adjustments, the noise scan among them."""
     name = f'"{path.name}"'
+    hints.refuse(path, "axes", "domain", "variable")
     measurements = twixtools.read_twix(str(path), parse_geometry=False, parse_pmu=False, verbose=False)
     noise = [block.data for scan in measurements for block in scan["mdb"] if block.is_flag_set("NOISEADJSCAN")]
     protocol = measurements[-1]["hdr"]["MeasYaps"]
@@ -58,4 +59,6 @@ def _readout(block: Any, table: Array) -> Readout:
         np.array([place.Sag, place.Cor, place.Tra]) + table,  # DICOM measures from the landmark, not the isocentre
         -np.array([normal, phase, read]),  # Siemens' axes are for a forward transform, and ours is the inverse
         block.is_flag_set("REFLECT"),
+        average=int(header.Counter.Ave),
+        free_counters=tuple(int(getattr(header.Counter, f"Id{letter}")) for letter in "abcde"),
     )

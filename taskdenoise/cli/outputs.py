@@ -5,16 +5,18 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import click
 import numpy as np
 
+from taskdenoise.cli.ownership import check_replaceable, check_volume_replaceable
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.planes import Planes
 from taskdenoise.core.provenance import Provenance
-from taskdenoise.core.staging import check_destinations, staged
+from taskdenoise.core.staging import check_destinations, check_new_folder, staged
 from taskdenoise.core.volume import Volume
 from taskdenoise.io.dicom_writer import new_uid, write_dicom_series
-from taskdenoise.io.volume_files import SUFFIXES, check_file_can_hold, is_foreign_scan, volume_suffix, write_volume_file
+from taskdenoise.io.volume_files import SUFFIXES, check_file_can_hold, volume_suffix, write_volume_file, written_files
 
 
 @dataclass(frozen=True)
@@ -31,24 +33,29 @@ class Outputs:
     def paths(self) -> list[Path]:
         return [path for path in (self.result, self.residual, self.figure) if path]
 
+    @property
+    def files(self) -> list[Path]:
+        """The paths, with the voxel files of detached headers."""
+        return [file for path in self.paths for file in written_files(path)]
+
     def check_paths(self, *sources: Path) -> None:
-        check_destinations(self.paths, sources)
+        check_destinations(self.files, sources)
         for path in self.volumes.values():
-            if volume_suffix(path) and not path.is_dir():
-                if path.exists() and is_foreign_scan(path):
-                    raise InputError(
-                        f'"{path}" is a scan that TaskDenoise did not write. Remove it, or choose another name.'
-                    )
-                continue
-            if path.is_file() or (path.suffix[1:2].isalpha() and not path.is_dir()):
+            if volume_suffix(path):
+                if path.is_dir():
+                    raise InputError(f'"{path}" is a folder, but is named like a volume file. Choose another name.')
+                check_volume_replaceable(path)
+            elif path.is_file() or (path.suffix[1:2].isalpha() and not path.is_dir()):
                 raise InputError(f'"{path}" names neither a volume file ({SUFFIXES}) nor a folder for DICOM.')
-            if volume_suffix(path) or (path.is_dir() and any(path.iterdir())):
-                raise InputError(f'"{path}" is a folder that is in use. Name a new or empty one.')
-        if self.figure and (self.figure.suffix.lower() != ".png" or self.figure.is_dir()):
-            raise InputError(f'The figure "{self.figure}" must be a .png file.')
+            else:
+                check_new_folder(path)
+        if self.figure:
+            if self.figure.suffix.lower() != ".png":
+                raise InputError(f'The figure "{self.figure}" must be a .png file.')
+            check_replaceable(self.figure, "figure")
 
     def check_geometry(self, frames: Sequence[Volume], *, is_complex: bool = False) -> None:
-        check_destinations(self.paths, list({source.path for source in frames[0].sources}))
+        check_destinations(self.files, list({source.path for source in frames[0].sources}))
         for path in self.volumes.values():
             if volume_suffix(path):
                 check_file_can_hold(frames[0], path)
@@ -87,7 +94,7 @@ class Outputs:
                 write_side_by_side(draft, inputs[0], results[0], planes, window=window, result_title=title)
 
     def __str__(self) -> str:
-        return ", ".join(map(str, self.paths))
+        return ", ".join(map(click.format_filename, self.paths))
 
 
 def _residual(given: Array, result: Array) -> Array:
