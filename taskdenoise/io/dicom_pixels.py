@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, encaps, uid
-from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import get_decoder
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from pydicom.pixels import apply_modality_lut
+from pydicom.pixels.processing import apply_modality_lut
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
@@ -91,8 +91,9 @@ def _steps(slices: list[Slice]) -> Array:
     if len(slices) > 1:
         span = np.subtract(slices[-1].frame.position, first.frame.position)
         across = span / (len(slices) - 1)
-        if np.linalg.norm(np.cross(span, normal)) < min(first.pixel_mm[0] / 4, position_tolerance_mm(across @ normal)):
-            across = normal * (across @ normal)
+        step = float(across @ normal)
+        if np.linalg.norm(np.cross(span, normal)) < min(first.pixel_mm[0] / 4, position_tolerance_mm(step)):
+            across = normal * step
     else:
         sizes = (abs(first.tags.number(keyword) or 0) for keyword in ("SliceThickness", "SpacingBetweenSlices"))
         across = normal * next((size for size in sizes if 1e-6 < size < 1e6), 1.0)

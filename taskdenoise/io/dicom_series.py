@@ -57,7 +57,7 @@ def survey(files: Sequence[Path]) -> Survey:
         by_path = {one.path: one for one in found}
         for stack in scans:
             members = [by_path[item.frame.path] for item in stack.slices] if blame else []
-            keys = [key for one in members for key in (one.series_uid, one.path.parent)]
+            keys: list[object] = [key for one in members for key in (one.series_uid, one.path.parent)]
             if len({one.series_uid for one in members}) > 1:  # each slice has a series UID of its own
                 keys.append(_description(members[0]))
             result.stacks.append(replace(stack, problem=next(filter(None, map(blame.get, keys)), stack.problem)))
@@ -101,7 +101,8 @@ def _description(one: Contents) -> tuple[object, ...]:
 
 def _series(found: Iterable[Contents]) -> list[list[Contents]]:
     """Some anonymisers give each slice a series UID of its own. Such slices are one series if all else agrees."""
-    by_uid, series = defaultdict(list), defaultdict(list)
+    by_uid = defaultdict(list)
+    series: defaultdict[tuple[float, str], list[Contents]] = defaultdict(list)
     for one in found:
         if one.slices:
             by_uid[one.series_uid or _description(one)].append(one)

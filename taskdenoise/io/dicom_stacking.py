@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -79,7 +80,7 @@ def _is_copy(one: Slice, other: Slice) -> bool:
     try:
         paths = one.frame.path, other.frame.path
         return one.traits == other.traits and (
-            filecmp.cmp(*paths, shallow=False) or np.array_equal(*map(stored_values, paths))
+            filecmp.cmp(*paths, shallow=False) or np.array_equal(stored_values(paths[0]), stored_values(paths[1]))
         )
     except InputError:
         return False
@@ -108,7 +109,7 @@ def _alike(slices: list[Slice], values: Sequence[tuple[float, ...]], tolerance: 
     return _grouped(slices, labels.tolist())
 
 
-def _grouped(slices: list[Slice], labels: Sequence[int] | Sequence[str]) -> list[list[Slice]]:
+def _grouped(slices: list[Slice], labels: Sequence[Any]) -> list[list[Slice]]:
     groups = defaultdict(list)
     for item, label in zip(slices, labels, strict=True):
         groups[label].append(item)

@@ -73,7 +73,8 @@ def _numbers(*keywords: str, **private: int) -> Callable[[Tags], Value]:
 
     def read(tags: Tags) -> Value:
         own = private.get(_maker(tags)) if private else None
-        return next(filter(None, map(tags.numbers, [*keywords, own] if own else keywords)), ())
+        keys: list[str | int] = [*keywords, own] if own else [*keywords]
+        return next((found for key in keys if (found := tags.numbers(key))), ())
 
     return read
 

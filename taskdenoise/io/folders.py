@@ -21,7 +21,7 @@ class Listing:
 
 def list_below(folder: Path, skip: Path | None = None) -> Listing:
     """Follow links, and enter each real folder once: by its own path, if that lies below too."""
-    listing, entered, waiting, linked = Listing(), {}, [folder], list[Path]()
+    listing, entered, waiting, linked = Listing(), dict[Path, Path](), [folder], list[Path]()
     skip = skip and skip.resolve()
     while waiting or linked:
         current = waiting.pop() if waiting else linked.pop(0)

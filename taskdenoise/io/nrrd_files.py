@@ -165,8 +165,8 @@ def _geometry(header: dict[str, Any], spatial: list[int], others: list[int]) -> 
         rows[: len(spatial), :width] = directions[spatial, :width]
         origin[:width] = np.nan_to_num(header.get("space origin", origin)[:width])
         space_units = [*header.get("space units", []), "", "", "", ""]
-        scale = _TO_LPS.get(re.sub("(?<=^.as)t$|-time$", "", header.get("space", "").lower()), (1, 1, 1))
-        scale = np.multiply(scale, [millimetres(unit) for unit in space_units[:3]])
+        signs = _TO_LPS.get(re.sub("(?<=^.as)t$|-time$", "", header.get("space", "").lower()), (1, 1, 1))
+        scale = np.multiply(signs, [millimetres(unit) for unit in space_units[:3]])
         rows[: len(spatial)], origin = rows[: len(spatial)] * scale, origin * scale
         if len(spatial) == 2:
             rows[2] = np.cross(rows[0], rows[1]) / np.linalg.norm(np.cross(rows[0], rows[1]))

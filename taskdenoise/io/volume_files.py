@@ -45,7 +45,10 @@ def is_volume_file(path: Path) -> bool:
 
 
 def _format(path: Path) -> _Format:
-    return cast(_Format, import_module(f"taskdenoise.io.{_FORMATS.get(volume_suffix(path), 'nifti')}"))
+    try:
+        return cast(_Format, import_module(f"taskdenoise.io.{_FORMATS.get(volume_suffix(path), 'nifti')}"))
+    except ModuleNotFoundError as error:
+        raise InputError(f'"{path.name}" needs some packages: pip install nibabel pynrrd isal') from error
 
 
 def files_of(path: Path) -> list[Path]:

@@ -100,7 +100,7 @@ def _inflated(file: BinaryIO, encoding: Encoding) -> Iterator[bytes]:
                 raise ValueError("it is cut off")
             try:
                 yield stream.decompress(waiting, 4 * _BLOCK_BYTES)
-            except (OSError, igzip_lib.IsalError) as error:
+            except (OSError, igzip_lib.IsalError) as error:  # type: ignore[misc]
                 raise ValueError("its compressed data are damaged") from error
             waiting = b""
         waiting = stream.unused_data + file.read(_BLOCK_BYTES)

@@ -11,7 +11,7 @@ def check_sampling(sampled: Array, name: str, *, is_3d: bool) -> None:
     """Take where a centred [z or kz, ky, kx] k-space has data."""
     check_fully_sampled(sampled, name)
     if is_3d:
-        check_fully_sampled(sampled.any(2), name)
+        check_fully_sampled(np.asarray(sampled.any(2)), name)
     for part in [sampled] if is_3d else sampled[sampled.any((1, 2))]:
         check_reaches_centre(part, [n // 2 for n in part.shape], name)
 
