@@ -17,3 +17,4 @@ rm "$folder/python/DLLs/_wmi.pyd"  # it hangs under Wine, and Python does withou
 "$uv" pip install -q --target "$folder/python/Lib/site-packages" --python-platform windows --python-version 3.12 \
     "numpy==2.4.*" "scipy==1.17.*" "pydicom==3.0.*" "SimpleITK==2.5.*" safetensors==0.4.2 \
     -r pyproject.toml --extra raw --extra batch hypothesis ismrmrd nibabel pytest scikit-image "$@"
+cp Testing/windows/sitecustomize.py "$folder/python/Lib/site-packages"
