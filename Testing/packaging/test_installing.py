@@ -107,6 +107,12 @@ def test_sigpy_is_installed_only_for_a_file_that_needs_gridding(through, pip, ho
         assert list(pip.indexes) == installed and len(pip.questions) == len(installed)
 
 
+def test_the_readers_of_volume_files_are_installed_together_when_one_is_missed(pip, dependencies):
+    packaging.absent.update({"nibabel", "pynrrd", "isal"})
+    dependencies.install_for(ModuleNotFoundError(name="nrrd"))
+    assert list(pip.indexes) == ["nibabel", "pynrrd", "isal"] and len(pip.questions) == 1
+
+
 def test_an_error_with_another_cause_installs_nothing(pip, dependencies):
     with pytest.raises(td.InputError, match="damaged"):
         dependencies.install_for(td.InputError("damaged"))

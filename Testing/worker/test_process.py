@@ -10,7 +10,6 @@ import time
 import tomllib
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pytest
 
@@ -24,7 +23,7 @@ from taskdenoise.worker.preview import Preview
 from Testing.phantoms import body
 
 ROOT = Path(__file__).resolve().parents[2]
-IN_SLICER = {"numpy", "scipy", "pydicom", "SimpleITK", "torch", "safetensors"}
+IN_SLICER = {"numpy", "scipy", "pydicom", "SimpleITK", "pillow", "torch", "safetensors"}
 WATCH = """
 import os, runpy, sys, threading
 sys.modules.update(dict.fromkeys({absent}))
@@ -131,11 +130,12 @@ def test_raw_data_comes_back_whole_from_a_path_with_accents(worker, folder, coil
         loaded(folder / "crâne.npy")
 
 
-def test_a_job_that_lacks_a_package_names_it(worker, folder):
-    h5py.File(folder / "scan.h5", "w").close()
+@pytest.mark.parametrize(("name", "modules"), [("scan.h5", ["h5py"]), ("scan.nii", ["nibabel", "isal"])])
+def test_a_job_that_lacks_a_package_names_it(name, modules, worker, folder):
+    (folder / name).write_bytes(bytes(400))
     with pytest.raises(JobFailed) as failure:
-        loaded(folder / "scan.h5")
-    assert missing_module(failure.value) == "h5py"
+        loaded(folder / name)
+    assert missing_module(failure.value) in modules
 
 
 def test_no_read_of_the_input_can_block_while_a_job_loads_a_library(worker, folder, coils):

@@ -21,6 +21,13 @@ from taskdenoise.worker.client import JobFailed
 DENOISING = ("torch", "safetensors")
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 _MEGABYTES = {"safetensors": 1, "matplotlib": 15, "h5py": 5, "twixtools": 20, "sigpy": 65}
+_MEGABYTES |= {"nibabel": 4, "pynrrd": 1, "isal": 1, "imagecodecs": 25}
+_WHEN_NEEDED = {
+    "sigpy": ["sigpy"],
+    "imagecodecs": ["imagecodecs"],
+    **{module: ["nibabel", "pynrrd", "isal"] for module in ("nibabel", "nrrd", "isal")},
+}
+"""The packages to install when a file turns out to need a module."""
 _READERS = {".h5": ["h5py"], ".hdf5": ["h5py"], ".mrd": ["h5py"], ".mat": ["h5py"], ".dat": ["twixtools"]}
 
 
@@ -35,12 +42,11 @@ def missing(packages: Sequence[str] = DENOISING) -> list[str]:
 
 def install_for(error: Exception) -> None:
     """Offer the package whose absence caused `error`, so that the caller can try again. Raises any other error."""
-    name = missing_module(error)
-    if name is None or name not in _MEGABYTES or not missing([name]):
+    if not (wanted := missing(_WHEN_NEEDED.get(missing_module(error) or "", []))):
         raise error
-    if name == "sigpy" and sys.platform == "darwin":  # numba, which it needs, has no wheels for Slicer there
+    if "sigpy" in wanted and sys.platform == "darwin":  # numba, which it needs, has no wheels for Slicer there
         raise InputError(_("Spiral and radial scans need sigpy, which Slicer cannot install on macOS.")) from error
-    ensure([name])
+    ensure(wanted)
 
 
 def installing_as_needed(job: Callable[[], Iterator[object]]) -> Iterator[object]:
