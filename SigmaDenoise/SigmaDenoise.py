@@ -42,6 +42,9 @@ class SigmaDenoiseLogic(DenoiseLogic):
         denoised: Node | None = None,
         residual: Node | None = None,
         assume_hu: bool = False,
+        not_hu: bool = False,
+        air: float | None = None,
+        water: float | None = None,
         weights: Path | str | None = None,
         device: str = "auto",
         progress: "Progress | None" = None,
@@ -53,7 +56,16 @@ class SigmaDenoiseLogic(DenoiseLogic):
         from taskdenoise.scene import ct
 
         settings = CtSettings(
-            sigma=sigma, strength=strength, model=model, look=look, assume_hu=assume_hu, weights=weights, device=device
+            sigma=sigma,
+            strength=strength,
+            model=model,
+            look=look,
+            assume_hu=assume_hu,
+            not_hu=not_hu,
+            air=air,
+            water=water,
+            weights=weights,
+            device=device,
         )
         self.require()
         return ct.denoise(volume_node, settings, (denoised, residual), progress)

@@ -30,7 +30,9 @@ def converted(files, folder):
     options = ["-p", "n", "-b", "n", "-z", "n", "-x", "i", "-f", "%s", "-o", folder]
     subprocess.run(["dcm2niix", *options, folder / "in"], capture_output=True, check=False)
     images = [nibabel.load(path) for path in sorted(folder.glob("*.nii")) if "_Eq" not in path.name]
-    return [(np.asarray(image.dataobj, np.float32), image.affine) for image in images]
+    return [
+        (np.asarray(image.dataobj, np.float32), image.affine) for image in images if not image.get_data_dtype().names
+    ]
 
 
 def compare(volume, images):
@@ -60,7 +62,9 @@ def outcomes(stacks, images):
             yield f"refused: {error}"
             continue
         distance = compare(volume, images)
-        if distance is None:
+        if not images:
+            yield "read, but not by dcm2niix"
+        elif distance is None:
             yield "DIFFERENT VOXELS"
         elif distance < TOLERANCE_MM:
             yield "agrees"

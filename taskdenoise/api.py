@@ -26,6 +26,9 @@ def denoise_ct(
     look: str = "natural",
     directions: Array | None = None,
     assume_hu: bool = False,
+    not_hu: bool = False,
+    air: float | None = None,
+    water: float | None = None,
     weights: Path | str | None = None,
     device: str = "auto",
     progress: Progress | None = None,
@@ -45,15 +48,27 @@ def denoise_ct(
         directions: Row k points along array axis k, in LPS. With it, a scan gives the same result however its
             axes are stored.
         assume_hu: Skips the check for Hounsfield units, as a crop with no air or fat may need.
+        not_hu: Says that the scan is CT in other units, such as cone-beam or micro-CT, at any scale and offset.
+        air: For such a scan, the value of air. By default it is read from the scan.
+        water: Likewise, the value of water or soft tissue.
         weights: A file from `taskdenoise train ct`, instead of the shipped weights.
         device: "auto", "cpu" or "cuda".
         progress: Called with the slices done and their total. An exception from it stops the job.
 
     Returns:
-        The result in float32 HU, in the input's shape.
+        The result as float32, in the input's units and shape.
     """
     settings = CtSettings(
-        sigma=sigma, strength=strength, model=model, look=look, assume_hu=assume_hu, weights=weights, device=device
+        sigma=sigma,
+        strength=strength,
+        model=model,
+        look=look,
+        assume_hu=assume_hu,
+        not_hu=not_hu,
+        air=air,
+        water=water,
+        weights=weights,
+        device=device,
     )
     return _denoise_image(hu, "The volume", spacing_mm, directions, settings, progress)
 

@@ -38,7 +38,7 @@ class Denoised:
 def check(values: Array, name: str, settings: Settings, *, has_coils: bool = False) -> None:
     """Refuse values that these settings cannot denoise. It reads only a sample, and loads no torch."""
     if isinstance(settings, CtSettings):
-        hounsfield.check_volume(values, name, assume_hu=settings.assume_hu)
+        hounsfield.check_volume(values, name, assume_hu=settings.assume_hu, not_hu=settings.not_hu)
     else:
         (checks.check_coils if has_coils else checks.check_image)(values, name)
 
@@ -47,6 +47,8 @@ def checked(volume: Volume, settings: Settings) -> Volume:
     """As `check`, for a volume that may name its modality."""
     (hounsfield if isinstance(settings, CtSettings) else checks).check_modality(volume.modality, volume.name)
     checks.check_component(volume.component, volume.name)
+    if isinstance(settings, CtSettings):
+        volume = replace(volume, unit=hounsfield.checked_unit(volume.unit, volume.name, not_hu=settings.not_hu))
     check(volume.voxels, volume.name, settings, has_coils=volume.voxels.ndim == 4)
     return replace(volume, modality=settings.modality)
 

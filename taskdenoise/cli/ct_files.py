@@ -5,6 +5,7 @@ from pathlib import Path
 from taskdenoise import pipeline
 from taskdenoise.cli.outputs import Outputs
 from taskdenoise.core.arrays import Progress
+from taskdenoise.ct.other_units import Scale
 from taskdenoise.denoisers.interface import Scan
 from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.io.reading import Source, paths_of, read_frames
@@ -30,5 +31,10 @@ def denoise_file(
     blur = f"sigma {settings.sigma:g} px ({settings.sigma * planes.pixel_mm:.2f} mm)"
     how = f"{settings.model}, {settings.look} look, {blur}"
     results = [frame.result for frame in denoised.frames]
+    note = frames[0].note
+    if settings.not_hu:
+        scale = Scale(*(denoised.frames[0].summary[key] for key in ("air", "water")))
+        window = (window[0] * scale.units_a_hu, scale.water + window[1] * scale.units_a_hu)
+        note = f"{note} Took {scale}; --air and --water set them.".strip()
     outputs.write(frames, results, denoised.provenance, planes, window=window, title=f"Result: {how}")
-    return "\n".join(filter(None, (frames[0].note, f"Denoised with {how}. {denoised.device}", f"Wrote {outputs}")))
+    return "\n".join(filter(None, (note, f"Denoised with {how}. {denoised.device}", f"Wrote {outputs}")))

@@ -12,6 +12,7 @@ from taskdenoise.denoisers.settings import SETTINGS, CtSettings, MriSettings
 if TYPE_CHECKING:
     from taskdenoise.core.volume import Volume
 
+_SOFT_TISSUE_HU = (-200, 400)
 _KINDS = ["low-contrast", "calcification", "disc", "sphere"]
 
 
@@ -19,7 +20,7 @@ _KINDS = ["low-contrast", "calcification", "disc", "sphere"]
 @click.argument("source", metavar="IN", type=PATH)
 @click.option("--at", type=(int, int, int), multiple=True, required=True, help="A lesion's voxel, x y z. Repeatable.")
 @click.option("--lesion", "kind", type=click.Choice(_KINDS), default="low-contrast", help="The kind of lesion.")
-@click.option("--contrast", type=float, help="Its peak contrast, in HU or the MR image's units.")
+@click.option("--contrast", type=float, help="Its peak contrast, in the scan's units.")
 @click.option("--diameter", default=8.0, help="Of a disc or sphere, in mm.")
 @click.option("--observer", type=click.Choice(["npw", "npwe", "cho"]), default="npw", help="The model observer.")
 @click.option("--realisations", default=200, help="Scored images of each class.")
@@ -67,8 +68,8 @@ def evaluate(
     for output_kind, path in outputs.items():
         check_replaceable(path, output_kind)
     volume = read_raw_or_volume(source, ArrayHints(axes, domain, variable), series)[0]
-    chosen["assume_hu"] |= (modality or "").upper() == "CT"
-    denoising = options.take_settings(SETTINGS[(modality or _modality_of(volume, chosen["assume_hu"])).upper()], chosen)
+    modality = _settle_modality(volume, (modality or "").upper(), chosen)
+    denoising = options.take_settings(SETTINGS[modality], chosen)
     volume = checked(volume, denoising)
     others = {*CtSettings.options(), *MriSettings.options()}
     settings = EvaluationOptions(settings=denoising, **{key: chosen[key] for key in chosen.keys() - others})
@@ -82,8 +83,21 @@ def evaluate(
         click.echo(f"{result.name} ({evaluation.modality}): {result.verdict} {result.noise_note}")
 
 
-def _modality_of(volume: "Volume", assume_hu: bool) -> str:
+def _settle_modality(volume: "Volume", given: str, chosen: dict[str, Any]) -> str:
     """A file that does not name its modality is MR if it is complex or never negative."""
-    if volume.modality == "CT" or assume_hu:
+    import numpy as np
+
+    is_declared = chosen["assume_hu"] or chosen["not_hu"] or (chosen["air"], chosen["water"]) != (None, None)
+    if given == "CT" and not is_declared:  # which lets in a crop, but not a scan on another scale
+        low, high = np.percentile(volume.voxels.real[..., ::4, ::4], [25, 75])
+        chosen["assume_hu"] = bool(_SOFT_TISSUE_HU[0] < low <= high < _SOFT_TISSUE_HU[1] and not 0 < high - low < 1)
+    if given or is_declared or volume.modality not in ("", "OT"):
+        return given or ("CT" if is_declared or volume.modality == "CT" else "MR")
+    if volume.voxels.dtype.kind == "c":
+        return "MR"
+    if volume.voxels.min() < 0:
         return "CT"
-    return "MR" if volume.modality or volume.voxels.dtype.kind == "c" or volume.voxels.min() >= 0 else "CT"
+    click.echo(
+        f"Taking {volume.name} as MR, since it is never negative. For CT in other units, give --not-hu.", err=True
+    )
+    return "MR"

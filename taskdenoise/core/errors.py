@@ -7,7 +7,13 @@ Interface: TypeAlias = Literal["python", "cli", "panel"]
 
 _START, _VALUE, _END = "\ufdd0", "\ufdd1", "\ufdd2"  # noncharacters, which Unicode keeps for a program's own use
 _MENTION = re.compile(f"{_START}(\\w+)(?:{_VALUE}(.*?))?{_END}")
-_PANEL_LABELS = {"assume_hu": "Values are HU", "axes": "Array axes", "domain": "Array holds", "variable": "Array name"}
+_PANEL_LABELS = {
+    "assume_hu": "Values are HU",
+    "not_hu": "Values are not HU",
+    "axes": "Array axes",
+    "domain": "Array holds",
+    "variable": "Array name",
+}
 """Where a control's label is not simply the option's name."""
 
 

@@ -11,7 +11,10 @@ from taskdenoise.ct.padding import AIR_HU
 
 _SAMPLED_VOXELS = 200_000
 _LARGEST_MAGNITUDE = 1e6
+_OTHER_RANGE = 1e-30  # other units may fill nearly all of float32's range
 _OVERRIDE = f"If it is a crop of a CT scan, say so with {option('assume_hu', True)}."
+_OTHER_UNITS = f"For CT in other units, such as cone-beam or micro-CT, give {option('not_hu', True)}."
+UNSPECIFIED_UNIT = "US"  # as DICOM names it
 
 
 def check_modality(modality: str, name: str) -> None:
@@ -19,7 +22,17 @@ def check_modality(modality: str, name: str) -> None:
         raise InputError(f"{name} is not a CT scan: its modality is {modality}. Load a CT series.")
 
 
-def check_volume(hu: Array, name: str, *, assume_hu: bool = False) -> None:
+def checked_unit(unit: str, name: str, *, not_hu: bool) -> str:
+    """Take the unit that a file states, if it is not HU, and return that of the result."""
+    if unit and not not_hu:
+        raise InputError(
+            f"{name} is a map in {unit!r}, not in Hounsfield units. "
+            f"To denoise it as CT and keep that unit, give {option('not_hu', True)}."
+        )
+    return unit or UNSPECIFIED_UNIT * not_hu
+
+
+def check_volume(hu: Array, name: str, *, assume_hu: bool = False, not_hu: bool = False) -> None:
     """Judge a [z, y, x] volume from a sample, in a time that does not grow with it. See also `check_finite`."""
     if hu.dtype.kind not in "iuf":
         raise InputError(f"{name} holds {hu.dtype} values, but a CT scan holds real numbers.")
@@ -28,18 +41,19 @@ def check_volume(hu: Array, name: str, *, assume_hu: bool = False) -> None:
     check_size(hu.shape, name)
     step = math.ceil((hu.size / _SAMPLED_VOXELS) ** (1 / sum(n > 16 for n in hu.shape) if max(hu.shape) > 16 else 1))
     sample = hu[tuple(slice(None, None, step if n > 16 else 1) for n in hu.shape)].astype(np.float64)
-    check_finite(sample, name)
-    if assume_hu:
+    check_finite(sample * _OTHER_RANGE if not_hu else sample, name)
+    if assume_hu or not_hu:
         return
     lowest, highest = sample.min(), sample.max()
     if lowest == highest:
         raise InputError(f"{name} is empty: it holds the one value {lowest:g}. {_OVERRIDE}")
     if not _looks_like_hounsfield_units(sample):
-        hint = "Load the original CT series; MR images and pictures cannot be denoised as CT."
+        hint = "MR images and pictures cannot be denoised as CT."
         if lowest >= 0 and np.mean((sample > 850) & (sample < 1150)) > 0.1 and np.mean(sample < 100) > 0.1:
             hint = "They look like stored values: add the rescale intercept, usually -1024."
         raise InputError(
-            f"{name} holds values from {lowest:g} to {highest:g}, which are not Hounsfield units. {hint} {_OVERRIDE}"
+            f"{name} holds values from {lowest:g} to {highest:g}, which are not Hounsfield units. {hint} "
+            f"{_OTHER_UNITS} {_OVERRIDE}"
         )
 
 

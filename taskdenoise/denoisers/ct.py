@@ -11,8 +11,8 @@ from taskdenoise.core.arrays import Array, Floats
 from taskdenoise.core.planes import Planes
 from taskdenoise.ct.grain import is_oversampled
 from taskdenoise.ct.hounsfield import check_finite
+from taskdenoise.ct.masks import with_masks_mirrored
 from taskdenoise.ct.networks import apply_network, build_network, network_input
-from taskdenoise.ct.padding import with_air_for_padding
 from taskdenoise.denoisers.interface import Analysis, Denoiser, Maps, Scan
 from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.runtime.runner import Runner
@@ -58,7 +58,7 @@ class CtAnalysis(Analysis):
             wanted = planes.neighbours(index, self.scan.count) if self.denoiser.reach(planes) else [index]
             stack = self.scan.slices[wanted].astype(np.float32, copy=False)
             check_finite(stack, self.scan.name)
-            stack, padding = with_air_for_padding(stack)
+            stack, padding = with_masks_mirrored(stack)
             oversampled = is_oversampled(stack[0], planes.pixel_mm)
             smooth = self.denoiser.denoise_stacks(stack[None], settings.network_sigma, oversampled=oversampled)[0]
             np.copyto(smooth, np.nan, where=padding[0])

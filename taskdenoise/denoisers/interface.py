@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.planes import Planes
 from taskdenoise.core.volume import Volume
-from taskdenoise.denoisers.settings import MODELS, Settings
+from taskdenoise.denoisers.settings import MODELS, CtSettings, Settings
 
 if TYPE_CHECKING:
     from taskdenoise.runtime.runner import Runner
@@ -93,4 +93,8 @@ def load_denoiser(settings: Settings) -> Denoiser:
     """Load the model that the settings name. This is where torch is first imported."""
     module, name = MODELS[settings.model].denoiser.split(":")
     denoiser: Denoiser = getattr(import_module(f"taskdenoise.denoisers.{module}"), name)(settings)
+    if isinstance(settings, CtSettings) and settings.not_hu:
+        from taskdenoise.denoisers.other_units import InOtherUnits
+
+        return InOtherUnits(denoiser)
     return denoiser

@@ -7,7 +7,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeAlias
 
-from taskdenoise.core.errors import InputError
+from taskdenoise.core.errors import InputError, option
 from taskdenoise.core.provenance import Provenance
 
 
@@ -110,8 +110,19 @@ class CtSettings(Settings):
     model: str = _option("fast", "load", CT_MODELS, "The network.")
     sigma: float = _option(0.0, "finish", float, "Resolution to give up for less noise, in pixels, 0 to 8.", "Sigma")
     assume_hu: bool = _option(False, "analyse", bool, "Take the values as HU, as for a crop with no air or fat.")
+    not_hu: bool = _option(False, "load", bool, "The CT is not in HU, as in cone-beam or micro-CT. It keeps its units.")
+    air: float | None = _option(None, "load", float, "CT that is not in HU: the value of air, instead of the estimate.")
+    water: float | None = _option(None, "load", float, "Likewise, the value of water or soft tissue.")
 
     def __post_init__(self) -> None:
+        given = [value for value in (self.air, self.water) if value is not None]
+        if not all(isinstance(value, Real) and math.isfinite(value) for value in given) or given != sorted(set(given)):
+            raise InputError(f"Air and water must be numbers, with air the lower, not {self.air!r} and {self.water!r}.")
+        object.__setattr__(self, "not_hu", self.not_hu or bool(given))
+        if self.not_hu and self.assume_hu:
+            raise InputError(
+                f"{option('assume_hu', True)} and {option('not_hu', True)} contradict each other. Give one."
+            )
         if not (isinstance(self.sigma, Real) and 0 <= self.sigma <= MAX_SIGMA):
             raise InputError(f"Sigma must be from 0 to {MAX_SIGMA:g} pixels, not {self.sigma!r}.")
         super().__post_init__()

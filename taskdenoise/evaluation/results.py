@@ -54,6 +54,8 @@ class LesionResult:
         own, simulated = self.facts["scan_noise"], self.facts.get("simulated_noise")
         if simulated is None:
             return f"Noise there: {own:.3g}."
+        if "unit" in self.facts:
+            return f"Noise there: {own:.3g} in the scan, {simulated:.3g} simulated."
         return f"Noise there: {own:.0f} HU in the scan, {simulated:.0f} HU simulated."
 
 

@@ -1,14 +1,18 @@
 """The one way into an evaluation, which the panels, the console and the command line all take."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
 from taskdenoise.core.arrays import Array, Progress
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.planes import Planes
+from taskdenoise.ct.other_units import Scale, scale_of
+from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.evaluation.lesions import Site
 from taskdenoise.evaluation.options import EvaluationOptions
+from taskdenoise.evaluation.other_units import in_own_units, sites_in_hu
 from taskdenoise.evaluation.results import Evaluation
 
 if TYPE_CHECKING:
@@ -31,10 +35,22 @@ class Study:
         if not 1 <= len(self.sites) <= MOST_LESIONS:
             raise InputError(f"Place from 1 to {MOST_LESIONS} lesions; there are {len(self.sites)}.")
 
+    @cached_property
+    def _scale(self) -> Scale | None:
+        """That of a CT scan which is not in HU."""
+        settings = self.options.settings
+        if isinstance(settings, CtSettings) and settings.not_hu:
+            return scale_of(self.data, "The volume", settings.air, settings.water)
+        return None
+
     def experiments(self) -> tuple[Sequence["Experiment"], dict[str, str]]:
         if self.modality == "CT":
             from taskdenoise.evaluation.ct_sweep import ct_experiments
 
+            if scale := self._scale:
+                plain = replace(cast(CtSettings, self.options.settings), not_hu=False, air=None, water=None)
+                sites, options = sites_in_hu(self.sites, scale), replace(self.options, settings=plain)
+                return ct_experiments(scale.to_hu(self.data), self.planes, sites, options)
             return ct_experiments(self.data, self.planes, self.sites, self.options)
         from taskdenoise.evaluation.mri_sweep import mri_experiments
         from taskdenoise.mri.scan import MriScan
@@ -47,7 +63,8 @@ class Study:
 
         experiments, hashes = self.experiments()
         evaluation = Evaluation(self.modality, self.options.recorded(self.modality), hashes)
-        return sweep(evaluation, experiments, self.options, progress)
+        rounds, scale = sweep(evaluation, experiments, self.options, progress), self._scale
+        return (in_own_units(found, scale) for found in rounds) if scale else rounds
 
     def run(self, progress: Progress | None = None) -> Evaluation:
         *_, complete = self.rounds(progress)

@@ -41,6 +41,8 @@ def export_over_source(
                 "Denoise the source with `taskdenoise ct` or `taskdenoise mri` into a folder instead."
             )
         volume = matches[0]
+    if "Air" in provenance.found:
+        volume = replace(volume, unit=volume.unit or "US")  # which DICOM reads as "unspecified"
     with staged(Path(folder)) as draft:
         write_dicom_series(volume, draft, provenance, role, new_uid())
 

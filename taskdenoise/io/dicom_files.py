@@ -103,6 +103,8 @@ def _contents(path: Path, header: FileDataset, tags: Tags) -> Contents:
         return Contents(path, tags, other="a localizer")
     if (modality := tags.text("Modality")) in ("SEG", "RTDOSE"):
         return Contents(path, tags, other=f"not a scan, but {modality}")
+    if {"MOSAIC", "VFRAME"} & set(tags.words("ImageType")) and not tags.words("ImagePositionPatient"):
+        return Contents(path, tags, other="a mosaic, which dcm2niix can convert")
     groups = items_of(header, "PerFrameFunctionalGroupsSequence")
     frames = [tags.of_frame(item) for item in groups] or [tags]
     if lacks := next((keyword for keyword in _GEOMETRY if not frames[0].words(keyword)), ""):
