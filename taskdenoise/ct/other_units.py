@@ -51,7 +51,8 @@ def scale_of(slices: Array, name: str, air: float | None = None, water: float | 
         air, water = dark if air is None else air, bright if water is None else water
     if not air < water:
         raise InputError(
-            f"In {name}, air ({air:g}) must be darker than water ({water:g}). Give both {option('air')} and {option('water')}."
+            f"In {name}, air ({air:g}) must be darker than water ({water:g}). "
+            f"Give both {option('air')} and {option('water')}."
         )
     return Scale(air, water)
 
