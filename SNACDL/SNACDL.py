@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
 # The core lies beside this file once installed, and one folder up in a checkout.
 _ROOT = next(str(folder) for folder in Path(__file__).resolve().parents[:2] if (folder / "taskdenoise").is_dir())
@@ -13,7 +14,7 @@ if _ROOT not in sys.path:
     sys.path.insert(0, _ROOT)
 
 from taskdenoise.denoisers.settings import MriSettings  # noqa: E402
-from taskdenoise.panels.module import DenoiseLogic, PanelWidget, describe  # noqa: E402
+from taskdenoise.panels.module import DenoiseLogic, PanelTest, PanelWidget, describe  # noqa: E402
 from taskdenoise.scene import Node  # noqa: E402
 
 if TYPE_CHECKING:
@@ -25,10 +26,16 @@ class SNACDL(ScriptedLoadableModule):
         super().__init__(parent)
         describe(
             self,
-            "Removes noise from low-field MRI, given as magnitude images, magnitude and phase, or raw coil data. "
-            "Check in the third view that only noise was removed. Apply keeps the result.",
-            'It builds on the abstract "SNAC-DL: Self-Supervised Network for Adaptive Convolutional Dictionary '
-            'Learning of MRI Denoising".',
+            _(
+                "Removes noise from low-field MRI, given as magnitude images, magnitude and phase, or raw coil data. "
+                "Check in the third view that only noise was removed. Apply keeps the result."
+            ),
+            _(
+                'It builds on the abstract "SNAC-DL: Self-Supervised Network for Adaptive Convolutional Dictionary '
+                'Learning of MRI Denoising".'
+            ),
+            "Low-field abdomen",
+            SNACDLLogic,
         )
 
 
@@ -74,7 +81,9 @@ class SNACDLLogic(DenoiseLogic):
 
         self.require()
         options = mri.chosen_model(model) | options
-        return evaluations.evaluate(volume_node, mri.mri_data(volume_node, phase)[1], markups_node, "MR", options)
+        return evaluations.evaluate(
+            volume_node, mri.mri_data(volume_node, phase)[1], markups_node, "MR", options, phase
+        )
 
     def estimate_noise(self, volume_node: Node, whiten: bool = True, *, phase: Node | None = None) -> dict[str, Any]:
         """Return the `noise_level`, the `snr` and the coils' noise `correlation`."""
@@ -120,7 +129,7 @@ class SNACDLWidget(PanelWidget):
     logic_class = SNACDLLogic
 
 
-class SNACDLTest(ScriptedLoadableModuleTest):
+class SNACDLTest(PanelTest):
     def test_denoising_brings_the_sample_closer_to_the_truth(self) -> None:
         from taskdenoise.io.samples import abdomen
         from taskdenoise.panels.self_test import check_denoising

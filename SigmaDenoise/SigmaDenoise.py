@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
 # The core lies beside this file once installed, and one folder up in a checkout.
 _ROOT = next(str(folder) for folder in Path(__file__).resolve().parents[:2] if (folder / "taskdenoise").is_dir())
@@ -12,7 +13,7 @@ if _ROOT not in sys.path:
     sys.path.insert(0, _ROOT)
 
 from taskdenoise.denoisers.settings import CtSettings  # noqa: E402
-from taskdenoise.panels.module import DenoiseLogic, PanelWidget, describe  # noqa: E402
+from taskdenoise.panels.module import DenoiseLogic, PanelTest, PanelWidget, describe  # noqa: E402
 from taskdenoise.scene import Node  # noqa: E402
 
 if TYPE_CHECKING:
@@ -24,9 +25,13 @@ class SigmaDenoise(ScriptedLoadableModule):
         super().__init__(parent)
         describe(
             self,
-            "Removes noise from low-dose CT. Choose a scan, drag Sigma to trade sharpness for less noise, and "
-            "check in the third view that only noise was removed. Apply keeps the result.",
-            'It builds on "A CT Denoising Neural Network with Image Properties Parameterization and Control".',
+            _(
+                "Removes noise from low-dose CT. Choose a scan, drag Sigma to trade sharpness for less noise, and "
+                "check in the third view that only noise was removed. Apply keeps the result."
+            ),
+            _('It builds on "A CT Denoising Neural Network with Image Properties Parameterization and Control".'),
+            "Low-dose head",
+            SigmaDenoiseLogic,
         )
 
 
@@ -99,7 +104,7 @@ class SigmaDenoiseWidget(PanelWidget):
     logic_class = SigmaDenoiseLogic
 
 
-class SigmaDenoiseTest(ScriptedLoadableModuleTest):
+class SigmaDenoiseTest(PanelTest):
     def test_denoising_brings_the_sample_closer_to_the_truth(self) -> None:
         from taskdenoise.io.samples import head
         from taskdenoise.panels.self_test import check_denoising

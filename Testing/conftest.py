@@ -1,10 +1,15 @@
+import sys
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
 from taskdenoise.cli import main
-from taskdenoise.io import samples
+from Testing import phantoms
+from Testing.host import i18n
+
+sys.modules["slicer.i18n"] = i18n  # test files import the scene's code before the host has started
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("quick")
@@ -17,8 +22,7 @@ def rng():
 
 @pytest.fixture(scope="session")
 def abdomen():
-    """A real [1, 128, 160] MR magnitude."""
-    return samples.abdomen().voxels[:, 90:218, 160:320].astype(np.float32)
+    return phantoms.abdomen()
 
 
 @pytest.fixture
@@ -60,6 +64,11 @@ def host(running_host, capfd):
     errors, qt.slot_errors[:] = list(qt.slot_errors), []
     assert not errors
     assert "Traceback" not in (printed := capfd.readouterr().err), printed  # VTK prints those of observers
+
+
+@pytest.fixture
+def panel(host):
+    return host.select("SigmaDenoise")
 
 
 @pytest.fixture

@@ -7,6 +7,8 @@ import pydicom
 import SimpleITK as sitk
 from pydicom.data import get_testdata_file
 
+from taskdenoise.io import samples
+
 PICTURES = Path(__file__).resolve().parents[1] / "build" / "screenshots"
 
 
@@ -18,6 +20,11 @@ def body(slices=3, size=96, noise=30.0, seed=0):
     """A 40 HU disc in air, with white noise."""
     clean = np.where(radius(size) < 0.42 * size, 40.0, -1000.0)
     return (clean + np.random.default_rng(seed).normal(0, noise, (slices, size, size))).astype(np.float32)
+
+
+def abdomen():
+    """A real [1, 128, 160] MR magnitude."""
+    return samples.abdomen().voxels[:, 90:218, 160:320].astype(np.float32)
 
 
 def rms(values):

@@ -12,7 +12,7 @@ from PySide6.QtCore import Property, QObject, Signal
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QComboBox, QHBoxLayout, QScrollArea, QStackedWidget, QVBoxLayout, QWidget
 
-from Testing.host import i18n, packaging, qt, scripted_module, widgets
+from Testing.host import i18n, packaging, qt, sample_data, scripted_module, widgets
 from Testing.host.scene import Scene
 from Testing.host.views import Views
 
@@ -21,7 +21,7 @@ CHECKOUT_FOLDERS = (ROOT / "SigmaDenoise", ROOT / "SNACDL")
 
 
 class qSlicerApplication(QObject):
-    startupCompleted = Signal()
+    startupCompleted, aboutToQuit = Signal(), Signal()
     applicationName = Property(str, lambda self: "Slicer")
     slicerUserSettingsFilePath = Property(str, lambda self: str(self._host.folder / "Slicer.ini"))
 
@@ -39,6 +39,16 @@ class qSlicerApplication(QObject):
 
     def processEvents(self):
         QApplication.processEvents()
+
+    def sendPostedEvents(self):
+        QApplication.sendPostedEvents()
+
+    def layoutManager(self):
+        return types.SimpleNamespace(sliceWidget=lambda name: qt.wrap(self._host.views.slice_view(name)))
+
+    def userSettings(self):
+        stored = self._host.settings
+        return types.SimpleNamespace(contains=stored.__contains__, value=stored.get, setValue=stored.__setitem__)
 
 
 class qSlicerScriptedLoadableModuleWidget(QWidget):
@@ -86,6 +96,7 @@ class Host:
     def __init__(self, folder, module_folders=CHECKOUT_FOLDERS):
         self.application = QApplication.instance() or QApplication([])
         self.folder, self.scene, self.modules, self.current = folder, Scene(folder), {}, None
+        self.settings = {}
         self._stand_in()
         self._build_window()
         self.scene.layout_logic.GetLayoutNode().SetViewArrangement(
@@ -113,6 +124,22 @@ class Host:
         self.current._python.enter()
         return self.current._python.panel
 
+    def load(self, path):
+        return self.scene.load(path)
+
+    def save_scene(self, path):
+        assert slicer.mrmlScene.WriteToMRB(str(path))
+
+    def load_scene(self, path, clear=True):
+        assert slicer.mrmlScene.ReadFromMRB(str(path), clear)
+
+    def quit(self):
+        """Do what Slicer does as its window closes, and return the layout that its next start would take."""
+        self.select(None)
+        self.settings["MainWindow/layout"] = self.scene.layout_logic.GetLayoutNode().GetViewArrangement()
+        qt.unwrap(slicer.app).aboutToQuit.emit()
+        return self.settings["MainWindow/layout"]
+
     def close(self):
         self.views.timer.stop()
         for module in self.modules.values():
@@ -131,6 +158,7 @@ class Host:
         sys.modules |= {
             "qt": qt,
             "ctk": ctk,
+            "SampleData": sample_data,
             "slicer.ScriptedLoadableModule": scripted_module,
             "slicer.packaging": packaging,
             "slicer.i18n": i18n,

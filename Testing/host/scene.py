@@ -52,4 +52,5 @@ class Scene:
         first = files.GetValue(0) if path.is_dir() else str(path)
         node = self.logics["Volumes"].AddArchetypeVolume(first, path.stem, 0 if path.is_dir() else _SINGLE_FILE, files)
         self.logic.GetSelectionNode().SetActiveVolumeID(node.GetID())
+        self.logic.PropagateVolumeSelection()
         return node

@@ -37,4 +37,5 @@ class ScriptedLoadableModuleLogic:
 class ScriptedLoadableModuleTest(unittest.TestCase):
     def runTest(self):
         for name in [name for name in dir(self) if "test" in name and callable(getattr(self, name))]:
+            self.setUp()
             getattr(self, name)()

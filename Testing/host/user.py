@@ -1,15 +1,17 @@
 """A user at the host's window, with real X mouse events."""
 
-import subprocess
-import time
+from contextlib import contextmanager
 
+import numpy as np
 from PySide6.QtCore import QEventLoop, QPoint, QTimer
+from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QComboBox, QSlider
 
 from Testing.host import qt
+from Testing.mouse import Mouse
 
 
-class User:
+class User(Mouse):
     def __init__(self, host):
         self.host = host
 
@@ -18,40 +20,15 @@ class User:
         QTimer.singleShot(round(1000 * seconds), loop.quit)
         loop.exec()
 
-    def wait_until(self, condition, seconds=120, every=0.005):
-        deadline = time.monotonic() + seconds
-        while not condition():
-            assert not qt.slot_errors, qt.slot_errors
-            assert time.monotonic() < deadline, "timed out"
-            self.wait(every)
+    def errors(self):
+        return qt.slot_errors
 
-    def mouse(self, *words):
-        subprocess.run(["xdotool", *map(str, words)], check=True)
-        self.wait(0.08)
-
-    def point_at(self, widget, across=0.5, down=0.5):
+    def rectangle(self, widget):
         widget = qt.unwrap(widget)
-        self.wait(0.03)
         if self.host.scroll.isAncestorOf(widget):
             self.host.scroll.ensureWidgetVisible(widget)
-        place = widget.mapToGlobal(QPoint(round(across * widget.width()), round(down * widget.height())))
-        self.mouse("mousemove", place.x(), place.y())
-
-    def click(self, widget, across=0.5, down=0.5):
-        assert qt.unwrap(widget).isEnabled(), qt.unwrap(widget).toolTip()
-        while True:  # a message may move the widget while the mouse is on its way
-            corner = qt.unwrap(widget).mapToGlobal(QPoint())
-            self.point_at(widget, across, down)
-            if corner == qt.unwrap(widget).mapToGlobal(QPoint()):
-                break
-        self.mouse("click", 1)
-
-    def tick(self, box):
-        self.click(box, across=8 / qt.unwrap(box).width())
-
-    def expand(self, section):
-        if section.collapsed:
-            self.click(qt.unwrap(section)._header)
+        corner = widget.mapToGlobal(QPoint())
+        return corner.x(), corner.y(), widget.width(), widget.height()
 
     def choose(self, selector, text):
         box = qt.unwrap(selector).findChild(QComboBox) or qt.unwrap(selector)
@@ -63,25 +40,35 @@ class User:
         self.mouse("click", 1)
         assert box.currentText() == text
 
-    def drag(self, widget, start, end):
-        self.point_at(widget, *start)
-        self.mouse("mousedown", 1)
-        for share in (0.3, 0.6, 1):
-            self.point_at(widget, *(a + share * (b - a) for a, b in zip(start, end, strict=True)))
-        self.mouse("mouseup", 1)
-
     def drag_slider(self, slider_widget, share):
         slider = qt.unwrap(slider_widget).findChild(QSlider)
         handle = 8 / slider.width()
         self.drag(slider, (handle + (1 - 2 * handle) * slider.value() / slider.maximum(), 0.5), (share, 0.5))
 
     def view(self, label):
-        return self.host.views.slice_view(f"TaskDenoise{label}").canvas
+        return self.host.views.slice_view(label if label == "Red" else f"TaskDenoise{label}").canvas
 
-    def scroll(self, label, notches):
-        self.point_at(self.view(label))
-        for _ in range(abs(notches)):
-            self.mouse("click", 4 if notches > 0 else 5)
+    def pixels(self, label):
+        """Return what the screen shows of a view, in grey."""
+        self.wait(0.15)
+        view = self.view(label)
+        assert view.isVisible()
+        corner, screen = view.mapToGlobal(QPoint()), self.host.application.primaryScreen()
+        image = screen.grabWindow(0, corner.x(), corner.y(), view.width(), view.height()).toImage()
+        image = image.convertToFormat(QImage.Format_Grayscale8)
+        return np.array(image.constBits(), float).reshape(image.height(), -1)[:, : image.width()]
+
+    def key(self, name):
+        self.host.window.activateWindow()
+        self.wait(0.05)
+        self.mouse("key", name)
+        self.wait(0.15)
+
+    @contextmanager
+    def answering(self, path):
+        """Give the file dialog that opens inside this block a path."""
+        qt.QFileDialog.answers.append(path)
+        yield
 
     def screenshot(self, path, height=None):
         self.wait(0.4)

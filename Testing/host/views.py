@@ -1,18 +1,25 @@
 """The views of the current layout: real slice views, and plain drawings of plot and table nodes."""
 
+import types
+
 import slicer
 import vtk
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
-from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QGridLayout, QLabel, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import QGridLayout, QLabel, QSizePolicy, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
 from vtkmodules.qt.QVTKRenderWindowInteractor import QVTKRenderWindowInteractor
+
+from Testing.host import qt, widgets
 
 
 class SliceView(QWidget):
+    _offset_chosen = Signal(float)
+
     def __init__(self, scene, node):
         super().__init__()
-        self.canvas, self.caption = QVTKRenderWindowInteractor(self), QLabel(minimumWidth=1)
+        self.canvas, self.caption = QVTKRenderWindowInteractor(self), QLabel()
+        self.caption.setSizePolicy(QSizePolicy.Ignored, QSizePolicy.Fixed)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.addWidget(self.caption)
@@ -41,8 +48,25 @@ class SliceView(QWidget):
         self.window.GetInteractor().SetInteractorStyle(vtk.vtkInteractorStyleUser())
         self.style.SetInteractor(self.window.GetInteractor())
         self.is_stale = True
+        # Slicer's offset slider reports its first value through the event queue.
+        self._offset_slider = widgets.ctkSliderWidget()
+        self._offset_chosen.connect(self._set_offset, Qt.QueuedConnection)
+        self._offset_chosen.emit(0.0)
         for source, event in ((self.logic, "ModifiedEvent"), (self.managers, "UpdateEvent")):
             source.AddObserver(event, lambda *_: setattr(self, "is_stale", True))
+
+    def sliceController(self):
+        slider = qt.wrap(self._offset_slider)
+        return types.SimpleNamespace(viewLabel=lambda: qt.wrap(self.caption), sliceOffsetSlider=lambda: slider)
+
+    def _set_offset(self, offset):
+        self.logic.StartSliceOffsetInteraction()
+        self.logic.SetSliceOffset(offset)
+        self.logic.EndSliceOffsetInteraction()
+
+    def resizeEvent(self, event):
+        self.layout().activate()
+        self.fit()
 
     def fit(self):
         size = (self.canvas.width(), self.canvas.height())
@@ -65,9 +89,6 @@ class _NodeDrawing:
     """Redrawn when the node that its view node shows has changed."""
 
     drawn = None
-
-    def fit(self):
-        pass
 
     def has_changed(self, shown):
         state, before = (shown, shown and shown.GetMTime()), self.drawn
@@ -145,6 +166,9 @@ class Views(QWidget):
         nodes = [node for node in self.scene.layout_logic.GetViewNodes() if node.GetClassName() in self._KINDS]
         for node in (node for node in nodes if node not in self.by_node):
             self.by_node[node] = self._KINDS[node.GetClassName()](self.scene, node)
+        maximised = self.scene.layout_logic.GetLayoutNode().GetNumberOfMaximizedViewNodes()
+        if maximised:  # it stays so, whatever the layout
+            nodes = [self.scene.layout_logic.GetLayoutNode().GetMaximizedViewNode(0)]
         wanted = [self.by_node[node] for node in nodes]
         if wanted == self.shown:
             return
@@ -160,7 +184,3 @@ class Views(QWidget):
                 view.show()
         for column in range(6):
             self.grid.setColumnStretch(column, 1)
-        self.grid.activate()
-        for view in wanted:
-            view.layout() and view.layout().activate()
-            view.fit()

@@ -1,6 +1,6 @@
 """Stand-ins for the CTK and qMRML widgets in the shipped .ui files."""
 
-from PySide6.QtCore import Property, Qt, Signal
+from PySide6.QtCore import Property, QObject, Qt, Signal
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QHBoxLayout, QMessageBox, QSlider, QToolButton, QWidget
 
 
@@ -57,6 +57,7 @@ class ctkCollapsibleButton(_Widget):
 class ctkSliderWidget(_Widget):
     valueChanged = Signal(float)
     decimals, suffix = _stored(int, "decimals", 2), _stored(str, "suffix", "")
+    spinBoxVisible = _stored(bool, "spinBoxVisible", True)
     singleStep, pageStep = _stored(float, "singleStep", 1.0), _stored(float, "pageStep", 10.0)
     minimum, maximum = _stored(float, "minimum", 0.0), _stored(float, "maximum", 99.0)
     value = Property(float, lambda self: self._box.value(), lambda self, value: self._box.setValue(value))
@@ -82,6 +83,14 @@ class ctkSliderWidget(_Widget):
         self.valueChanged.emit(value)
 
 
+class qMRMLSortFilterProxyModel(QObject):
+    hiddenNodeIDs = _stored("QStringList", "hiddenNodeIDs", ())
+
+    def _store(self, name, value):
+        setattr(self, f"_{name}", value)
+        self.parent()._refresh()
+
+
 class qMRMLNodeComboBox(_Widget):
     _current_changed = Signal(object)
     _signal_aliases = {"currentNodeChanged(vtkMRMLNode*)": "_current_changed"}  # noqa: RUF012
@@ -96,6 +105,7 @@ class qMRMLNodeComboBox(_Widget):
     def __init__(self, parent=None):
         super().__init__(parent)
         self._box, self._scene, self._current, self._nodes, self._attributes = QComboBox(), None, None, [], {}
+        self._filter = qMRMLSortFilterProxyModel(self)
         self._box.setSizeAdjustPolicy(QComboBox.AdjustToMinimumContentsLengthWithIcon)
         self._lay_out(self._box)
         self._box.activated.connect(lambda index: self.setCurrentNode(self._nodes[index]))
@@ -109,6 +119,22 @@ class qMRMLNodeComboBox(_Widget):
     def addAttribute(self, node_type, name, value):
         self._attributes[name] = value
 
+    def sortFilterProxyModel(self):
+        return self._filter
+
+    def nodeCount(self):
+        return len(self._nodes) - self.noneEnabled
+
+    def nodeFromIndex(self, index):
+        return self._nodes[index + self.noneEnabled]
+
+    def addNode(self):
+        node = self._scene.AddNewNodeByClass(self.nodeTypes[0], self._scene.GenerateUniqueName(self.baseName))
+        for name, value in self._attributes.items():
+            node.SetAttribute(name, value)
+        self.setCurrentNode(node)
+        return node
+
     def currentNode(self):
         return self._current
 
@@ -121,7 +147,11 @@ class qMRMLNodeComboBox(_Widget):
             self._current_changed.emit(node)
 
     def _refresh(self):
-        self.setCurrentNode(self._current)
+        """Like any QComboBox, it moves to a neighbour when its row goes, and signals that as a choice."""
+        row = self._box.currentIndex()
+        self._list()
+        is_gone = self._current and self._current not in self._nodes and self._nodes
+        self.setCurrentNode(self._nodes[min(row, len(self._nodes) - 1)] if is_gone else self._current)
 
     def _list(self):
         found = [node for node in self._scene.GetNodes() if self._accepts(node)] if self._scene else []
@@ -138,5 +168,6 @@ class qMRMLNodeComboBox(_Widget):
         return (
             typed
             and not node.GetHideFromEditors()
+            and node.GetID() not in (self._filter.hiddenNodeIDs or ())
             and all(node.GetAttribute(k) == v for k, v in self._attributes.items())
         )

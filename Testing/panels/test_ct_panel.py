@@ -11,19 +11,14 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 from slicer.util import addVolumeFromArray, arrayFromVolume
 
 import taskdenoise as td
-from taskdenoise.scene import layout
+from taskdenoise.scene import layout, views
 from taskdenoise.scene.outputs import find_output
 from taskdenoise.worker.client import shared_worker
 from Testing.host import packaging, qt
+from Testing.panels.steps import AXIAL, edit
 from Testing.phantoms import PICTURES, body, read_voxels
 
-AXIAL = np.diag([-0.7, -0.7, 2.0, 1])
 SPACING = (2.0, 0.7, 0.7)
-
-
-@pytest.fixture
-def panel(host):
-    return host.select("SigmaDenoise")
 
 
 def shown_volumes():
@@ -140,12 +135,7 @@ def test_the_toggle_restores_the_layout_and_the_window_is_shared(user, host, pan
     shown_volumes()[1].GetDisplayNode().SetWindowLevel(321, 12)
     assert shown_volumes()[0].GetDisplayNode().GetWindow() == 321 and layout_node.GetViewArrangement() != before
     user.tick(panel.ui.sideBySideBox)
-    assert layout_node.GetViewArrangement() == before and not slicer.util.getNodes("Unfinished*")
-
-
-def edit(node):
-    arrayFromVolume(node)[0] += 1
-    slicer.util.arrayFromVolumeModified(node)
+    assert layout_node.GetViewArrangement() == before and not slicer.util.getNodes("Preview*")
 
 
 @pytest.mark.parametrize(
@@ -228,8 +218,9 @@ def test_first_use_asks_once_names_the_size_and_pins_what_is_installed(user, hos
 def test_unstable_spots_are_marked_in_the_slice_on_screen_as_the_console_marks_them(user, panel):
     user.click(panel.ui.sampleButton)
     settle(user, panel)
-    user.click(panel.ui.marksButton)
-    user.wait_until(lambda: panel.ui.marksButton.text == "Hide the marks")
+    user.expand(panel.ui.evaluationSection)
+    user.click(panel.evaluation.ui.marksButton)
+    user.wait_until(lambda: panel.evaluation.ui.marksButton.text == "Hide the marks")
     user.screenshot(PICTURES / "ct_marks.png")
     node = panel.controls["Input"]
     marked = arrayFromVolume(layout.slice_logics()[1].GetLabelLayer().GetVolumeNode()) > 0
@@ -238,4 +229,4 @@ def test_unstable_spots_are_marked_in_the_slice_on_screen_as_the_console_marks_t
     with pytest.raises(td.InputError, match="beyond the slices"):
         panel.logic.mark_unstable(node, (0, 0, 1e4))
     panel.ui.inputSelector.setCurrentNode(addVolumeFromArray(body(), AXIAL))
-    assert not layout.shows_marks()
+    assert not views.shows_marks()

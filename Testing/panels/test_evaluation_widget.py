@@ -9,12 +9,6 @@ from Testing.host import qt
 from Testing.phantoms import PICTURES
 
 
-def place(user, widget, across, down):
-    user.click(widget.ui.placeButton)
-    user.point_at(user.view("Input"), across + 0.02, down)
-    user.click(user.view("Input"), across, down)
-
-
 def compute(user, ui):
     user.click(ui.computeButton)
     user.wait_until(lambda: ui.computeButton.text == "Compute")
@@ -27,8 +21,8 @@ def test_two_lesions_from_placing_to_a_reopened_scene(user, host, tmp_path):
     hu = arrayFromVolume(panel.controls["Input"]).copy()
     user.expand(panel.ui.evaluationSection)
     assert ui.computeButton.toolTip == "Place a lesion first."
-    place(user, widget, 0.42, 0.58)
-    place(user, widget, 0.6, 0.58)
+    user.place(ui.placeButton, "Input", 0.42, 0.58)
+    user.place(ui.placeButton, "Input", 0.6, 0.58)
     user.choose(ui.kindBox, "Calcification")
     assert ui.contrastBox.value == 60
     points = widget.controls["Lesions"]
@@ -83,7 +77,7 @@ def test_the_mri_panel_has_the_same_widget_and_a_misplaced_lesion_is_explained(u
     user.wait_until(lambda: panel.live and panel.live.preview.is_complete)
     user.screenshot(PICTURES / "mri_sample.png")
     user.expand(panel.ui.evaluationSection)
-    place(user, widget, 0.4, 0.1)
+    user.place(ui.placeButton, "Input", 0.4, 0.1)
     user.choose(ui.kindBox, "Calcification")  # the smallest, and so the quickest
     compute(user, ui)
     assert "outside the volume" in ui.verdictLabel.text

@@ -46,8 +46,10 @@ def test_an_exception_in_a_slot_is_recorded(running_host):
     assert isinstance(qt.slot_errors.pop(), ZeroDivisionError)
 
 
-@pytest.mark.parametrize("name", ["SigmaDenoise", "SNACDL", "TaskDenoiseEvaluation"])
+@pytest.mark.parametrize("name", ["SigmaDenoise", "SNACDL", "TaskDenoiseShared", "TaskDenoiseEvaluation"])
 def test_every_control_has_a_tooltip(name):
     widgets = ElementTree.parse(shipped_file("Resources", f"UI/{name}.ui")).iter("widget")
-    controls = [w for w in widgets if w.get("class") not in ("qMRMLWidget", "ctkCollapsibleButton", "QLabel")]
+    controls = [
+        w for w in widgets if w.get("class") not in ("qMRMLWidget", "ctkCollapsibleButton", "QLabel", "QWidget")
+    ]
     assert controls and all(control.findtext("property[@name='toolTip']/string") for control in controls)

@@ -7,20 +7,8 @@ import taskdenoise as td
 from taskdenoise.mri.simulation import simulate_scan
 from taskdenoise.scene import layout, sequences
 from taskdenoise.scene.volumes import ijk_to_ras
+from Testing.panels.steps import AXIAL, add_sequence
 from Testing.phantoms import PICTURES, body, rms
-
-AXIAL = np.diag([-0.7, -0.7, 2.0, 1])
-
-
-def add_sequence(frames, name, browser=None):
-    sequence = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceNode", name)
-    sequence.SetIndexUnit("ms")
-    for k, voxels in enumerate(frames):
-        sequence.SetDataNodeAtValue(node := addVolumeFromArray(voxels, AXIAL), str(40 * k))
-        slicer.mrmlScene.RemoveNode(node)
-    browser = browser or slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode")
-    browser.AddSynchronizedSequenceNode(sequence)
-    return sequence, browser
 
 
 def shown(k):

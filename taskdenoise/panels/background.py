@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterator
 
 import qt
+from slicer.i18n import tr as _
 
 from taskdenoise.core.errors import InputError, explain
 from taskdenoise.worker.client import JobFailed
@@ -48,7 +49,7 @@ class Background:
                 steps.close()
 
     def _turn(self) -> None:
-        steps, ended, failure = self._steps, True, "An unexpected error; see Slicer's log."
+        steps, ended, failure = self._steps, True, _("An unexpected error; see Slicer's log.")
         if steps is None or self._in_turn:
             return
         self._in_turn = True

@@ -1,54 +1,49 @@
-"""Controls that keep their values in a parameter node, and small pictures for labels."""
+"""Controls that keep their values in the scene."""
 
-import base64
-import html
-import io
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-import numpy as np
 import slicer
-from PIL import Image
 
-from taskdenoise.core.arrays import Array
-from taskdenoise.core.resources import shipped_file
 from taskdenoise.scene import Node
+from taskdenoise.scene.choices import FORMAT_VERSION, scan_choices
 
-FORMAT_VERSION = "1"
+_SELECTOR = "qMRMLNodeComboBox"
 _KINDS = {
     "ctkSliderWidget": ("value", "valueChanged(double)"),
     "QDoubleSpinBox": ("value", "valueChanged(double)"),
     "QSpinBox": ("value", "valueChanged(int)"),
     "QCheckBox": ("checked", "toggled(bool)"),
-    "QComboBox": ("currentText", "currentIndexChanged(int)"),
-    "qMRMLNodeComboBox": ("currentNodeID", "currentNodeChanged(vtkMRMLNode*)"),
+    "QComboBox": ("currentData", "currentIndexChanged(int)"),
+    "QLineEdit": ("text", "editingFinished()"),
+    _SELECTOR: ("currentNodeID", "currentNodeChanged(vtkMRMLNode*)"),
 }
 
 
-def load_ui(name: str, layout: Any) -> Any:
-    """Add a Designer file's widget to a layout, and return its children by name."""
-    widget = slicer.util.loadUI(str(shipped_file("Resources", f"UI/{name}.ui")))
-    layout.addWidget(widget)
-    widget.setMRMLScene(slicer.mrmlScene)
-    return slicer.util.childWidgetVariables(widget)
-
-
 class Controls:
-    """The parameter node is the truth: a control writes to it, and `show` reads from it. Values are JSON."""
+    """The scene is the truth: a control writes to it, and `show` reads from it. Values are JSON, or nodes.
 
-    def __init__(self, widgets: dict[str, Any], parameter_node: Callable[[], Node | None]) -> None:
-        self._widgets, self._node = widgets, parameter_node
-        self._defaults = {key: getattr(widget, _KINDS[widget.className()][0]) for key, widget in widgets.items()}
+    A key whose widget is None holds a node. The keys in `of_a_scan` have a value of their own for each input.
+    """
+
+    def __init__(
+        self, widgets: dict[str, Any], parameter_node: Callable[[], Node | None], of_a_scan: Collection[str]
+    ) -> None:
+        self._widgets = {key: widget for key, widget in widgets.items() if widget}
+        self._kinds = {key: widget.className() if widget else _SELECTOR for key, widget in widgets.items()}
+        self._parameters, self._of_a_scan = parameter_node, of_a_scan
+        self._defaults = {key: None if kind == _SELECTOR else self._read(key) for key, kind in self._kinds.items()}
+        self._on_show: dict[str, Any] = {}
         self._showing = False
-        for key, widget in widgets.items():
-            if self._is_selector(key):
+        for key, widget in self._widgets.items():
+            if self._kinds[key] == _SELECTOR:
                 widget.setMRMLScene(slicer.mrmlScene)
-            widget.connect(_KINDS[widget.className()][1], lambda _value, key=key: self._on_edited(key))
+            widget.connect(_KINDS[self._kinds[key]][1], lambda *_value, key=key: self._on_edited(key))
 
     def __getitem__(self, key: str) -> Any:
-        node = self._node()
-        if self._is_selector(key):
+        node = self._node(key)
+        if self._kinds[key] == _SELECTOR:
             return node and node.GetNodeReference(key)
         text = node.GetParameter(key) if node else ""
         try:
@@ -57,51 +52,57 @@ class Controls:
             return text
 
     def __setitem__(self, key: str, value: Any) -> None:
-        if not (node := self._node()):
+        if not (parameters := self._parameters()) or not (node := self._node(key, create=True)):
             return
-        with slicer.util.NodeModify(node):
-            node.SetParameter("Format", FORMAT_VERSION)
-            if self._is_selector(key):
+        with slicer.util.NodeModify(parameters):
+            parameters.SetParameter("Format", FORMAT_VERSION)
+            if self._kinds[key] == _SELECTOR:
                 node.SetNodeReferenceID(key, value.GetID() if value else None)
             else:
                 node.SetParameter(key, json.dumps(value))
+            parameters.Modified()
 
     def reset(self) -> None:
         for key, value in self._defaults.items():
-            self[key] = value
+            if key not in self._of_a_scan:
+                self[key] = value
 
     def show(self) -> None:
         self._showing = True
         try:
             for key, widget in self._widgets.items():
-                value = self[key]
-                if self._is_selector(key):
+                value, kind = self[key], self._kinds[key]
+                if kind == _SELECTOR:
                     widget.setCurrentNode(value)
-                elif getattr(widget, name := _KINDS[widget.className()][0]) != value:
-                    setattr(widget, name, value)
+                elif kind == "QComboBox":
+                    widget.currentIndex = widget.findData(value)
+                elif self._read(key) != value and not (kind == "QLineEdit" and value == self._on_show.get(key)):
+                    setattr(widget, _KINDS[kind][0], value)
+                self._on_show[key] = self._read(key) if kind == _SELECTOR else value
         finally:
             self._showing = False
 
-    def _is_selector(self, key: str) -> bool:
-        return bool(self._widgets[key].className() == "qMRMLNodeComboBox")
+    def unlist(self, key: str, nodes: Iterable[Node]) -> None:
+        """Keep these nodes, and no others, out of a selector."""
+        listing, hidden = self._widgets[key].sortFilterProxyModel(), [node.GetID() for node in nodes]
+        if hidden != list(listing.hiddenNodeIDs):
+            listing.hiddenNodeIDs = hidden
+
+    def _node(self, key: str, create: bool = False) -> Node | None:
+        parameters = self._parameters()
+        return scan_choices(parameters, create=create) if parameters and key in self._of_a_scan else parameters
+
+    def _read(self, key: str) -> Any:
+        widget, kind = self._widgets[key], self._kinds[key]
+        return widget.currentNode() if kind == _SELECTOR else getattr(widget, _KINDS[kind][0])
 
     def _on_edited(self, key: str) -> None:
         if self._showing or slicer.mrmlScene.IsBatchProcessing():
             return
-        widget = self._widgets[key]
-        self[key] = widget.currentNode() if self._is_selector(key) else getattr(widget, _KINDS[widget.className()][0])
-
-
-def picture(values: Array, low: float, high: float, height: int) -> str:
-    """Return rich text that shows [y, x] values in grey."""
-    grey = np.clip((values - low) * 255 / ((high - low) or 1), 0, 255).astype(np.uint8)
-    size = (round(height * grey.shape[1] / grey.shape[0]), height)
-    buffer = io.BytesIO()
-    Image.fromarray(grey).resize(size, Image.Resampling.NEAREST).save(buffer, "png")
-    return f'<img src="data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}">'
-
-
-def set_available(button: Any, purpose: str, obstacle: str) -> None:
-    """A disabled control says what is missing."""
-    button.enabled = not obstacle
-    button.toolTip = html.escape(obstacle or purpose, quote=False)
+        # A selector that has lost its node moves on to a neighbour, and signals that as if the user had.
+        if self._kinds[key] == _SELECTOR and (before := self._on_show.get(key)):
+            selector = self._widgets[key]
+            if not any(selector.nodeFromIndex(index) is before for index in range(selector.nodeCount())):
+                return
+        if (value := self._read(key)) != self[key]:
+            self[key] = value

@@ -3,60 +3,85 @@
 from typing import Any, ClassVar
 
 import numpy as np
+import qt
+from slicer.i18n import tr as _
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.core.provenance import Provenance
 from taskdenoise.core.volume import Volume
-from taskdenoise.denoisers.settings import CtSettings
+from taskdenoise.denoisers.settings import CT_MODELS, CtSettings
 from taskdenoise.panels.denoise_panel import DenoisePanel
 from taskdenoise.panels.marks_button import MarksButton
 from taskdenoise.scene import Node, ct
+from taskdenoise.scene.volumes import set_window
 from taskdenoise.worker.client import shared_worker
 from taskdenoise.worker.preview import Preview
 
 _BLACK_HU = -3000.0
 _SOFT_TISSUE_HU = (-200, 300)
+_WINDOWS_HU = ((400, 40), (150, 70), (80, 40), (1500, -600), (1800, 400))
+"""The width and the level for soft tissue, liver, brain, lung and bone."""
+_FIELDS = {"sigma": "Sigma", "look": "Look", "strength": "Strength", "model": "Model", "assume_hu": "AssumeHu"}
 
 
 class CtPanel(DenoisePanel):
     name, modality = "SigmaDenoise", "CT"
-    own_controls: ClassVar = {"Sigma": "sigmaSlider", "Model": "modelBox", "AssumeHu": "assumeHuBox"}
-    restarting_controls = ("Model", "AssumeHu")
+    own_controls: ClassVar = {
+        "Sigma": "sigmaSlider",
+        "Model": "modelBox",
+        "Weights": "weightsEdit",
+        "AssumeHu": "assumeHuBox",
+    }
+    restarting_controls = ("Model", "Weights", "AssumeHu")
+    scan_controls = ("AssumeHu",)
 
     def __init__(self, layout: Any, logic: Any) -> None:
         super().__init__(layout, logic)
         self._marks = MarksButton(self)
-        self.ui.sampleButton.connect("clicked()", self._on_sample)
+        self.ui.sampleButton.connect("clicked()", lambda: self.take_input(ct.load_sample()))
+        self.ui.weightsButton.connect("clicked()", self._on_weights)
+        self.ui.windowBox.connect("currentIndexChanged(int)", self._on_window)
+
+    @property
+    def unit(self) -> str:
+        return "HU"
+
+    def list_models(self) -> None:
+        for name in CT_MODELS:
+            self.ui.modelBox.addItem(name, name)
 
     def read_input(self, node: Node) -> Volume:
         volume = ct.ct_volume(node, self.settings())
         self._pixel_mm = volume.planes.pixel_mm
         return volume
 
+    def data(self) -> Volume:
+        return self.read_input(self.controls["Input"])
+
     def preview_of(self, node: Node, volume: Volume) -> Preview:
         return Preview(shared_worker, "CT", volume.slices, volume.planes, volume.name, blank=_BLACK_HU)
 
     def settings(self) -> CtSettings:
-        chosen = {"sigma": "Sigma", "strength": "Strength", "model": "Model", "assume_hu": "AssumeHu"}
-        return CtSettings(device=self.device, **{name: self.controls[key] for name, key in chosen.items()})
-
-    def provenance(self, weights_sha256: str) -> Provenance:
-        return self.settings().provenance(weights_sha256)
-
-    def evaluation_inputs(self) -> tuple[Volume, dict[str, Any]]:
-        return self.read_input(self.controls["Input"]), {"settings": self.settings()}
+        chosen = {name: self.controls[key] for name, key in _FIELDS.items()}
+        return CtSettings(device=self.device, weights=self.controls["Weights"] or None, **chosen)
 
     def refresh_own(self, news: dict[str, Any], on_screen: tuple[Array, Array] | None) -> None:
-        self.ui.sigmaMmLabel.text = f"{self.ui.sigmaSlider.value * self._pixel_mm:.2f} mm" if self.volume else ""
-        self.ui.removedLabel.text = ""
+        ui = self.ui
+        ui.sigmaMmLabel.text = f"{ui.sigmaSlider.value * self._pixel_mm:.2f} mm" if self.volume else ""
+        ui.windowBox.enabled, ui.removedLabel.text = bool(self.volume), ""
         self._marks.refresh()
         if on_screen:
             hu, residual = on_screen
             soft = (hu - residual > _SOFT_TISSUE_HU[0]) & (hu - residual < _SOFT_TISSUE_HU[1])
             if soft.any():
-                self.ui.removedLabel.text = (
-                    f"{np.median(np.abs(residual[soft])) / 0.6745:.1f} HU in this slice's soft tissue"
-                )
+                removed = f"{np.median(np.abs(residual[soft])) / 0.6745:.1f} {self.unit}"
+                ui.removedLabel.text = _("{amount} in this slice's soft tissue").format(amount=removed)
 
-    def _on_sample(self) -> None:
-        self.controls["Input"] = ct.load_sample()
+    def _on_weights(self) -> None:
+        if path := qt.QFileDialog.getOpenFileName(self.ui.weightsButton, _("Weights"), "", "*.safetensors"):
+            self.controls["Weights"] = path
+
+    def _on_window(self, index: int) -> None:
+        """The list works as a menu, since the user can drag the window to anything afterwards."""
+        if index > 0 and (node := self.controls["Input"]):
+            set_window(node, *_WINDOWS_HU[index - 1])
+            self.ui.windowBox.currentIndex = 0

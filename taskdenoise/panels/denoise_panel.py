@@ -1,26 +1,32 @@
 """What the CT and MRI panels share: keeping the controls, the live preview and the views in step."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, ClassVar
 
+import qt
 import slicer
 import vtk
+from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
+from taskdenoise import __version__
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError, explain
-from taskdenoise.core.provenance import Provenance
 from taskdenoise.core.volume import Volume
-from taskdenoise.denoisers.settings import Settings
+from taskdenoise.denoisers.settings import LOOKS, SMOOTH_COST, Settings
 from taskdenoise.panels import dependencies
 from taskdenoise.panels.background import Background
-from taskdenoise.panels.controls import Controls, load_ui, set_available
+from taskdenoise.panels.controls import Controls
 from taskdenoise.panels.evaluation_widget import EvaluationWidget
+from taskdenoise.panels.labels import load_ui, set_available, set_keys, set_note
 from taskdenoise.panels.live_view import LiveView
 from taskdenoise.panels.outputs import Outputs
+from taskdenoise.panels.region_readout import RegionReadout
 from taskdenoise.panels.side_by_side import SideBySide
-from taskdenoise.scene import Node
+from taskdenoise.scene import Node, choices, points, sequences, views
+from taskdenoise.scene.freshness import volumes_read, weights_sha256
+from taskdenoise.scene.layout_keeper import keep_layout
 from taskdenoise.scene.outputs import ROLE
 from taskdenoise.scene.volumes import fingerprint
 from taskdenoise.worker.client import shared_worker
@@ -28,6 +34,18 @@ from taskdenoise.worker.preview import Preview
 from taskdenoise.worker.steps import WAIT
 
 _DEVICES = {"Automatic": "auto", "CPU": "cpu", "GPU (CUDA)": "cuda"}
+_SHARED_CONTROLS = {
+    "Input": "inputSelector",
+    "Denoised": "denoisedSelector",
+    "Residual": "residualSelector",
+    "Look": "lookBox",
+    "Strength": "strengthSlider",
+    "Device": "deviceBox",
+    "SideBySide": "sideBySideBox",
+    "AllFrames": "allFramesBox",
+    "RegionMm": "regionBox",
+}
+_WATCH_MS = 100
 
 
 class DenoisePanel(VTKObservationMixin, ABC):
@@ -37,31 +55,43 @@ class DenoisePanel(VTKObservationMixin, ABC):
     """The name of the widget for each parameter."""
     restarting_controls: ClassVar[tuple[str, ...]]
     """The parameters that need a new preview."""
+    scan_controls: ClassVar[tuple[str, ...]]
+    """The parameters that hold for one scan only."""
 
     def __init__(self, layout: Any, logic: Any) -> None:
         VTKObservationMixin.__init__(self)
-        self.logic, self.ui = logic, load_ui(self.name, layout)
+        self.logic, self.ui = logic, load_ui(self.name, layout, sharedPart="TaskDenoiseShared")
         self.parameters: Node | None = None
         self.live: LiveView | None = None
         self.volume: Volume | None = None
         """The input's data, if it can be denoised."""
         self.is_entered = self._is_halted = self._is_installed = self._is_updating = False
         self._problem = self.message = ""
-        self._identity: tuple[object, ...] = ()
+        self._input: Node | None = None
+        self._noticed: dict[str, object] = {}
+        self._applied_settings: Settings | None = None
         self._previewing, self._applying = Background(self._on_preview_end), Background(self._on_apply_end)
-        shared = {"Input": "inputSelector", "Denoised": "denoisedSelector", "Residual": "residualSelector"}
-        shared |= {"Strength": "strengthSlider", "Device": "deviceBox", "SideBySide": "sideBySideBox"}
-        shared |= {"AllFrames": "allFramesBox"}
-        widgets = {key: getattr(self.ui, name) for key, name in (shared | self.own_controls).items()}
-        self.controls = Controls(widgets, lambda: self.parameters)
-        self.outputs = Outputs(self)
-        self.views = SideBySide(self.ui.orientationBox, self._show)
+        set_keys(self.ui.deviceBox, list(_DEVICES))
+        set_keys(self.ui.lookBox, LOOKS)
+        self.list_models()
+        widgets = {key: getattr(self.ui, name) for key, name in (_SHARED_CONTROLS | self.own_controls).items()}
+        self.of_a_scan = ("Denoised", "Residual", "Region", "Lesions", *self.scan_controls)
+        self.controls = Controls(widgets | {"Region": None}, lambda: self.parameters, self.of_a_scan)
+        self.outputs, self.region = Outputs(self), RegionReadout(self)
+        self.views = SideBySide(self.ui, self.update)
         self.evaluation = EvaluationWidget(self.ui.evaluationSection.layout(), self)
         self.ui.applyButton.connect("clicked()", self._on_apply)
         self.ui.installButton.connect("clicked()", self._on_install)
+        self._watch = qt.QTimer()
+        self._watch.connect("timeout()", self.catch_up)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._on_scene_closing)
+        self.addObserver(scene, scene.StartImportEvent, self._on_scene_importing)
+        self.addObserver(scene, scene.NodeRemovedEvent, self._on_node_removed, priority=-10.0)
         self.addObserver(scene, scene.EndBatchProcessEvent, self._on_scene_ready, priority=-10.0)  # closed or loaded
+
+    @abstractmethod
+    def list_models(self) -> None: ...
 
     @abstractmethod
     def read_input(self, node: Node) -> Volume: ...
@@ -73,11 +103,8 @@ class DenoisePanel(VTKObservationMixin, ABC):
     def settings(self) -> Settings: ...
 
     @abstractmethod
-    def provenance(self, weights_sha256: str) -> Provenance: ...
-
-    @abstractmethod
-    def evaluation_inputs(self) -> tuple[Volume, dict[str, Any]]:
-        """Return the data to evaluate on, and this panel's part of the `EvaluationOptions`."""
+    def data(self) -> Volume:
+        """Return all that is denoised of the input, its phase included."""
 
     @abstractmethod
     def refresh_own(self, news: dict[str, Any], on_screen: tuple[Array, Array] | None) -> None:
@@ -93,45 +120,73 @@ class DenoisePanel(VTKObservationMixin, ABC):
         return None
 
     @property
+    def is_applying(self) -> bool:
+        return self._applying.is_running
+
+    @property
+    def unit(self) -> str:
+        return ""
+
+    @property
     def obstacle(self) -> str:
         """What keeps the input from being denoised, if anything."""
         if not self._is_installed:
-            return "PyTorch is not installed yet. Press Install."
-        return self._problem or ("" if self.volume else "Choose an input volume, or load the sample.")
+            return _("PyTorch is not installed yet. Press Install.")
+        return self._problem or ("" if self.volume else _("Choose an input volume, or load the sample."))
+
+    def has_weights(self, hashes: Collection[str], version: str) -> bool:
+        """Whether something was made with the chosen weights. An earlier release's count as the shipped ones."""
+        settings = self.settings()
+        return (version != __version__ and not settings.weights) or weights_sha256(settings) in hashes
 
     def enter(self) -> None:
         self.is_entered, self._is_installed = True, not dependencies.missing()
         if self._is_installed:
             shared_worker.warm_up()
+        self._watch.start(_WATCH_MS)
         self._on_scene_ready()
-        if not self.controls["Input"]:
-            self.controls["Input"] = self._volume_in_view()
+        # Only a panel that the user has not touched offers the scan on screen.
+        if self.parameters and not self.parameters.GetParameter("Format") and (node := self._volume_in_view()):
+            self.controls["Input"] = node
 
     def exit(self) -> None:
         self.is_entered = False
+        self._watch.stop()
         self.update()
         self.views.leave()
 
     def cleanup(self) -> None:
         self.removeObservers()
+        self._watch.stop()
         self._stop()
         self.outputs.stop()
         self.evaluation.stop()
         self.evaluation.editor.removeObservers()
+        self.region.removeObservers()
         self.views.release()
 
     def say(self, message: str) -> None:
         self.message = message
         self.refresh()
 
-    def update(self, *_: object) -> None:
-        """Bring the preview and the controls in line with the parameter node."""
+    def take_input(self, node: Node) -> None:
+        """Choose a volume that this panel has just loaded."""
+        self.controls["Input"] = node
+        views.show_in_users_views(node)
+
+    def catch_up(self) -> None:
+        """Notice what fires no event that can be relied on, such as edited voxels."""
+        if not slicer.mrmlScene.IsBatchProcessing() and self._circumstances() != self._noticed:
+            self.update()
+
+    def update(self, *_event: object) -> None:
+        """Bring the preview and the controls in line with the scene."""
         if self._is_updating or slicer.mrmlScene.IsBatchProcessing():
             return
         self._is_updating = True
         try:
-            self.outputs.follow_input()
             self._notice_input()
+            self.outputs.list_choices()
             self.controls.show()
             self._update_preview()
         except (InputError, OSError, MemoryError) as error:
@@ -144,103 +199,144 @@ class DenoisePanel(VTKObservationMixin, ABC):
         self.evaluation.update()
 
     def refresh(self) -> None:
-        ui, applying = self.ui, self._applying.is_running
+        ui, applying, is_current = self.ui, self.is_applying, bool(self.outputs.current())
         ui.installButton.visible = not self._is_installed
-        ui.applyButton.text = "Cancel" if applying else "Apply"
-        purpose = "Stop; nothing is written." if applying else "Denoise the whole volume into the result and residual."
+        ui.applyButton.text = _("Cancel") if applying else _("Apply")
+        purpose = _("Stop; nothing is written.") if applying else _("Denoise the whole volume, and keep the result.")
         set_available(ui.applyButton, purpose, self.obstacle)
-        self.outputs.refresh()
         for section in (ui.inputSection, ui.settingsSection, ui.outputSection, ui.advancedSection, ui.allFramesBox):
             section.enabled = not applying
-        ui.progressBar.value = round(100 * self._share_done())
-        ui.statusLabel.text = self.message or self.obstacle or self._status()
+        for key in self.scan_controls:
+            getattr(ui, self.own_controls[key]).enabled = bool(self._input)
+        set_note(ui.lookLabel, SMOOTH_COST if self.controls["Look"] == "smooth" else "")
+        ui.progressBar.value = round(100 * self._share_done(is_current))
+        ui.statusLabel.text = self.message or self.obstacle or self._status(is_current)
         news = self.live.preview.news if self.live else {}
-        ui.deviceLabel.text = news.get("device", "Chosen when denoising starts.")
+        ui.deviceLabel.text = news.get("device", _("The device is chosen when denoising starts."))
+        self.outputs.refresh(is_current)
+        self.views.refresh()
+        self.region.refresh()
         self.refresh_own(news, self.live.on_screen() if self.live else None)
 
-    def _share_done(self) -> float:
+    def _share_done(self, is_current: bool) -> float:
         if self.outputs.share_of_frames is not None:
             return self.outputs.share_of_frames
-        if self.outputs.current() and not self._applying.is_running:
+        if is_current and not self.is_applying:
             return 1.0
         return float(self.live.preview.finished.mean()) if self.live else 0.0
 
-    def _status(self) -> str:
-        if self._applying.is_running:
-            return "Denoising the whole volume..."
-        if self.outputs.current():
-            return "The result and the residual are in the scene."
-        if self.live and "device" not in self.live.preview.news:
-            return "Starting PyTorch..."
-        if self.live and "GPU failed" in self.live.preview.news["device"]:
-            return f"Going on with the {self.live.preview.news['device']}"
-        return "This is a preview. Press Apply to keep it." if self.live else ""
+    def _status(self, is_current: bool) -> str:
+        if self.is_applying:
+            return _("Denoising the whole volume...")
+        if self._input and (other := self._other_scan()):
+            text = _('"{other}" is on screen. Choose it above to denoise it, or move a control to return to "{own}".')
+            return text.format(other=other.GetName(), own=self._input.GetName())
+        if is_current:
+            return _("The result and the residual are in the scene.")
+        if not self.live:
+            return _("Pause the sequence to preview a frame.") if self._noticed.get("playing") else ""
+        if "device" not in self.live.preview.news:
+            return _("Starting PyTorch...")
+        if "GPU failed" in self.live.preview.news["device"]:
+            return self.live.preview.news["device"]
+        return _("This is a preview. Press Apply to keep it.")
 
     def _volume_in_view(self) -> Node | None:
-        node = slicer.mrmlScene.GetNodeByID(slicer.app.applicationLogic().GetSelectionNode().GetActiveVolumeID() or "")
+        node = views.active_volume()
         try:
             return node if node and not node.GetAttribute(ROLE) and self.read_input(node) else None
         except InputError:
             return None
 
-    def _identity_now(self) -> tuple[object, ...]:
-        values = (self.controls[key] for key in ("Input", "Device", *self.restarting_controls))
-        return tuple(fingerprint(value) if hasattr(value, "GetImageData") else value for value in values)
+    def _other_scan(self) -> Node | None:
+        """Return a scan that was loaded since the user last touched this panel. It has the screen until they do."""
+        node = keep_layout().newcomer
+        return node if node and node.GetScene() and not views.belongs_to(node, self.controls["Input"]) else None
+
+    def _circumstances(self) -> dict[str, object]:
+        node, source, phase = self.controls["Input"], self.outputs.source, self.phase
+        return {
+            "scan": [fingerprint(part) for part in volumes_read(source, phase)] if source else [],
+            "frame": [fingerprint(part) for part in (node, phase) if part],
+            "options": [self.controls[key] for key in ("Device", *self.restarting_controls)],
+            "playing": sequences.is_playing(node),
+            "other scan": self._other_scan(),
+        }
 
     def _notice_input(self) -> None:
-        if (now := self._identity_now()) == self._identity:
+        before, self._noticed, node = self._noticed, self._circumstances(), self.controls["Input"]
+        changed = {key for key, value in self._noticed.items() if before.get(key) != value}
+        if not changed & {"scan", "frame", "options"}:
             return
-        before, self._identity, node = self._identity[:1], now, self.controls["Input"]
-        was_applying = self._applying.is_running
-        self._stop()
-        self._is_halted, self.message, self._problem, self.volume = False, "", "", None
-        if before != now[:1]:
-            self.evaluation.stop("Stopped: the input was changed or removed.")
-        if was_applying:
-            self.message = f"Stopped: the input was {'changed' if node else 'removed'}. Nothing was written."
+        is_new, self._input = node is not self._input, node
+        self._stop_preview()
+        if changed & {"scan", "options"}:
+            was_applying = self.is_applying
+            self._applying.stop()
+            self._is_halted, self.message = False, ""
+            if was_applying and node:
+                self.message = _("Stopped: the input was changed. Nothing was written.")
+            elif was_applying:
+                self.message = _("Stopped: the input was removed. Nothing was written.")
+        if changed & {"scan", "frame"}:
+            self.evaluation.stop(_("Stopped: the input was changed or removed."))
+        self._problem, self.volume = "", None
         try:
             self.volume = node and self.read_input(node)
         except InputError as error:
             self._problem = explain(error)
+        if is_new and node:
+            points.show_points_of(node)
         if node and self.volume:
             self.views.choose_plane(node, self.volume)
 
     def _update_preview(self) -> None:
-        node = self.controls["Input"]
+        node, is_sequence = self.controls["Input"], sequences.is_sequence(self.outputs.source)
+        is_wanted = bool(self.volume and self.controls["SideBySide"] and not self._other_scan())
         if self.is_entered:
-            self.views.set_open(bool(self.volume and self.controls["SideBySide"]), node)
-        watched = self.is_entered and self.controls["SideBySide"] and not self._is_halted
-        if self.obstacle or not (watched or self._applying.is_running):
+            self.views.set_open(node if is_wanted else None)
+        is_watched = self.is_entered and is_wanted and not (self._is_halted or self._noticed["playing"])
+        if self.obstacle:
             self._stop()
+        elif is_sequence and (self.is_applying or self.outputs.current()):
+            self._stop_preview()  # every frame has its result, or is getting it
+        elif not (is_watched or self.is_applying):
+            self._stop_preview()
         elif not self.live and self.volume:
             self.live = LiveView(node, self.preview_of(node, self.volume), self.settings())
             self._previewing.start(self._follow(self.live))
-        elif self.live and self.settings() != self.live.preview.settings:
-            if self._applying.is_running:
-                self._applying.stop()
-                self.message = "Stopped: the settings were changed. Nothing was written."
+        if self.is_applying and self.settings() != self._applied_settings:
+            self._applying.stop()
+            self.message = _("Stopped: the settings were changed. Nothing was written.")
+        if self.live:
             self.live.change(self.settings())
 
     def _follow(self, live: LiveView) -> Iterator[object]:
         news: dict[str, Any] = {}
         while True:
-            if self._identity_now() != self._identity:  # editing voxels fires no event that can be relied on
-                self.update()
-            elif live.poll() or news != live.preview.news:
+            self.catch_up()
+            if self.live is live and (live.poll() or news != live.preview.news):
                 news = dict(live.preview.news)
                 self._show()
                 self.refresh()
             yield WAIT if live.preview.state.loaded.all() else None
 
     def _show(self) -> None:
-        if self.volume and (node := self.controls["Input"]) and (self.is_entered or self.views.is_mine):
+        if not (self.is_entered or self.views.is_mine):
+            return
+        if self.volume and (node := self.controls["Input"]):
             previews = (
                 [self.live.nodes.result, self.live.nodes.residual] if self.live and self.live.can_be_shown else []
             )
             self.views.show(node, *(self.outputs.current() or previews or (None, None)))
+        elif self.is_entered:
+            views.clear()
 
     def _stop(self) -> None:
         self._applying.stop()
+        self._stop_preview()
+
+    def _stop_preview(self) -> None:
         self._previewing.stop()
         live, self.live = self.live, None
         if live:
@@ -251,16 +347,18 @@ class DenoisePanel(VTKObservationMixin, ABC):
         self._is_halted, self.message = True, message
         self.update()
 
-    def _on_parameters_changed(self, *_: object) -> None:
+    def _on_parameters_changed(self, *_event: object) -> None:
         if not self._is_updating:
-            self._is_halted, self.message = False, ""
+            self._is_halted, self.message, keep_layout().newcomer = False, "", None
             self.update()
 
     def _on_apply(self) -> None:
-        if self._applying.is_running:
-            self._halt("Cancelled. Nothing was written.")
-        else:
-            self.update()
+        if self.is_applying:
+            self._halt(_("Cancelled. Nothing was written."))
+            return
+        self.update()
+        if not self.obstacle:
+            self._applied_settings = self.settings()
             self._applying.start(self.outputs.apply())
             self._on_parameters_changed()
 
@@ -275,24 +373,40 @@ class DenoisePanel(VTKObservationMixin, ABC):
         try:
             dependencies.ensure()
         except InputError as error:
-            self.say(str(error))
+            self.say(explain(error))
         else:
             self.message = ""
             self.enter()
 
-    def _on_scene_closing(self, *_: object) -> None:
-        was_applying = self._applying.is_running
+    @vtk.calldata_type(vtk.VTK_OBJECT)  # type: ignore[untyped-decorator]
+    def _on_node_removed(self, _scene: Node, _event: str, node: Node) -> None:
+        """The parameter node itself reports the loss of the input."""
+        if self.parameters and node is not self._input and not node.GetHideFromEditors():
+            self.update()
+
+    def _on_scene_importing(self, *_event: object) -> None:
+        self.views.release()
+        self._noticed = self._noticed | {"frame": None}  # the views were emptied, and the settings may be replaced
+
+    def _on_scene_closing(self, *_event: object) -> None:
+        was_applying = self.is_applying
         self._stop()
-        self.evaluation.stop("Stopped: the scene was closed.")
+        self.evaluation.stop(_("Stopped: the scene was closed."))
         self.views.release()
         self.removeObservers(self._on_parameters_changed)
-        self.parameters, self.volume, self._problem = None, None, ""
-        self._identity = self._identity_now()
-        self.message = "Stopped: the scene was closed. Nothing was written." if was_applying else ""
+        self.parameters, self.volume, self._input, self._problem = None, None, None, ""
+        self._noticed = self._circumstances()
+        self.message = _("Stopped: the scene was closed. Nothing was written.") if was_applying else ""
 
-    def _on_scene_ready(self, *_: object) -> None:
-        if self.is_entered:
-            self.removeObservers(self._on_parameters_changed)
-            self.parameters, self._is_halted = self.logic.getParameterNode(), False
+    def _on_scene_ready(self, *_event: object) -> None:
+        if not (self.is_entered or self.parameters):
+            return
+        self.removeObservers(self._on_parameters_changed)
+        self.parameters, self._is_halted = self.logic.getParameterNode(), False
+        try:
+            choices.upgrade(self.parameters, self.of_a_scan)
+        except InputError as error:
+            self.parameters, self.message = None, explain(error)
+        else:
             self.addObserver(self.parameters, vtk.vtkCommand.ModifiedEvent, self._on_parameters_changed)
-            self.update()
+        self.update()

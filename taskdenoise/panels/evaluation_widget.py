@@ -1,130 +1,163 @@
 """The part of both panels that places lesions and measures their detectability."""
 
-import time
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import qt
 import slicer
+from slicer.i18n import tr as _
 
-from taskdenoise.core.errors import InputError
+from taskdenoise.core.errors import InputError, explain
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.results import Evaluation, LesionResult
 from taskdenoise.evaluation.study import Study
 from taskdenoise.panels import dependencies
 from taskdenoise.panels.background import Background
-from taskdenoise.panels.controls import Controls, load_ui, picture, set_available
+from taskdenoise.panels.controls import Controls
+from taskdenoise.panels.labels import load_ui, set_available, set_keys, set_note
 from taskdenoise.panels.lesion_editor import LesionEditor
-from taskdenoise.scene import Node, evaluations
-from taskdenoise.scene.lesions import placed_points, study_of
+from taskdenoise.panels.lesion_example import LesionExample
+from taskdenoise.scene import Node, evaluations, layout
+from taskdenoise.scene.digests import digest_in_steps
+from taskdenoise.scene.evaluation_basis import Basis
+from taskdenoise.scene.evaluation_plot import find_chart, plot, show_results
+from taskdenoise.scene.freshness import volumes_read
+from taskdenoise.scene.lesions import study_of
+from taskdenoise.scene.points import placed_points
+from taskdenoise.scene.volumes import fingerprint
 from taskdenoise.worker.calls import call, call_with_study
 from taskdenoise.worker.client import Message
-from taskdenoise.worker.steps import WAIT
 
 if TYPE_CHECKING:
     from taskdenoise.panels.denoise_panel import DenoisePanel
 
 _OBSERVERS = {"Non-prewhitening": "npw", "With eye filter (NPWE)": "npwe", "Channelised Hotelling": "cho"}
-_SETTLING_SECONDS = 0.3
+_ASSUMED_BY_0_5 = {"look": "smooth", "strength": 1.0}
 
 
 class EvaluationWidget:
     def __init__(self, layout: Any, panel: "DenoisePanel") -> None:
         self._panel, self.ui = panel, load_ui("TaskDenoiseEvaluation", layout)
         ui, is_ct = self.ui, panel.modality == "CT"
+        set_keys(ui.observerBox, list(_OBSERVERS))
         widgets = {"Lesions": ui.lesionsSelector, "Observer": ui.observerBox, "Realisations": ui.realisationsBox}
         widgets |= {"Seed": ui.seedBox, "Photons": ui.photonsBox, "RedCnn": ui.redcnnBox}
-        self.controls = Controls(widgets, lambda: panel.parameters)
-        self.editor = LesionEditor(ui, self.controls, self.update, "contrast" if is_ct else "contrast_in_noise")
+        self.controls = Controls(widgets, lambda: panel.parameters, panel.of_a_scan)
+        self.editor = LesionEditor(ui, self.controls, panel, self.update)
+        self._example = LesionExample(ui, lambda: self._study(only=self.editor.point))
         self._computing, self._exporting = Background(self._on_compute_end), Background(self._on_export_end)
-        self._illustrating = Background(self._on_example_end)
         self.evaluation: Evaluation | None = None
-        self._earlier: Evaluation | None = None
-        self._source: Node | None = None
-        self._shown: tuple[object, ...] = ()
-        self._illustrated: tuple[object, ...] = ()
+        """The input's results, if they still describe it, its lesions and the settings."""
+        self._stored: tuple[tuple[object, ...], Evaluation | None] = ((), None)
+        self._run: tuple[Node, Basis, EvaluationOptions] | None = None
+        self._earlier: tuple[Evaluation, Basis] | None = None
         self._message = ""
-        for control in (ui.photonsLabel, ui.photonsBox, ui.redcnnBox, ui.bestButton):
+        for control in (ui.photonsBoxCaption, ui.photonsBox, ui.redcnnBox, ui.bestButton, ui.marksButton):
             control.visible = is_ct
-        ui.contrastBox.suffix = " HU" if is_ct else " x noise"
         ui.computeButton.connect("clicked()", self._on_compute)
         ui.bestButton.connect("clicked()", self._on_best)
         ui.csvButton.connect("clicked()", lambda: self._on_export("table", "CSV (*.csv)", ".csv"))
         ui.reportButton.connect("clicked()", lambda: self._on_export("report", "HTML (*.html)", ".html"))
 
     def update(self) -> None:
-        self.controls.show()
-        self.editor.update()
-        source = self._panel.controls["Input"]
-        table = evaluations.find_table(source)
-        if not self._computing.is_running and (state := (table, table and table.GetMTime())) != self._shown:
-            self._shown = state
-            try:
-                self.evaluation = evaluations.stored_in(table)
-            except InputError as error:
-                self.evaluation, self._message = None, str(error)
-        if self.evaluation and (result := self._result()) and self._panel.is_entered and self.editor.take_new_choice():
-            evaluations.plot(source, self.evaluation, result)
-        self._illustrate()
+        panel, source = self._panel, self._panel.controls["Input"]
+        state: tuple[object, ...] = ()
+        try:
+            self.editor.update()
+            if self._run and not self._describes_now(self._run[1], self._run[2].recorded(panel.modality)):
+                self.stop(_("Stopped: a lesion or a setting was changed."))
+            self.evaluation = self._current(evaluations.find_table(source))
+            if source and self.editor.point is not None and panel.is_entered and not panel.obstacle:
+                state = (fingerprint(source), self.editor.state(), self.controls["Photons"], panel.settings())
+        except InputError as error:
+            self.evaluation, self._message = None, explain(error)
+        if panel.is_entered:
+            result = self._result()
+            if self.evaluation and result and (self.editor.take_new_choice() or not find_chart(source)):
+                plot(source, self.evaluation, result)
+            show_results(*((evaluations.find_table(source), find_chart(source)) if result else (None, None)))
+        self._example.follow(state)
         self._refresh()
 
     def stop(self, message: str = "") -> None:
-        self._illustrating.stop()
-        self._illustrated, self._message = (), ""
+        self._example.follow(())
+        self._message = ""
         if self._computing.is_running:
             self._computing.stop()
             self._on_compute_end(message)
 
+    def _current(self, table: Node | None) -> Evaluation | None:
+        if (state := (table, table and table.GetMTime())) != self._stored[0]:
+            self._stored = (state, None)  # in case it cannot be read
+            self._stored = (state, evaluations.stored_in(table))
+        if not (table and (evaluation := self._stored[1]) and self._panel.volume):
+            return None
+        if not (basis := Basis.stored_in(table)):  # version 0.5.0 stored none
+            (basis := self._basis()).store_in(table)
+        same_lesions = len(basis.lesions) == len(evaluation.lesions)
+        same_weights = self._panel.has_weights(evaluation.weights_sha256.values(), evaluation.version)
+        return evaluation if same_lesions and same_weights and self._describes_now(basis, evaluation.settings) else None
+
+    def _describes_now(self, basis: Basis, recorded: dict[str, Any]) -> bool:
+        """The results cover every sigma, and more realisations or another seed would only measure the same again."""
+        panel, then = self._panel, _ASSUMED_BY_0_5 | recorded
+        if not panel.controls["Input"]:
+            return False
+        now = self._options().recorded(panel.modality)
+        keys = {"observer", "photons", *panel.settings().options()} - {"sigma"}
+        return all(then[key] == now[key] for key in keys & then.keys() & now.keys()) and basis.is_same(self._basis())
+
+    def _basis(self) -> Basis:
+        return Basis.of(self._panel.controls["Input"], self._panel.phase, self.controls["Lesions"])
+
     def _refresh(self) -> None:
         ui, running, result = self.ui, self._computing.is_running, self._result()
-        no_lesion = "" if placed_points(self.controls["Lesions"]) else "Place a lesion first."
-        no_input = "" if self._panel.volume else "Choose an input volume first."
-        set_available(ui.placeButton, "Then click in a slice view. Drag a lesion to move it.", no_input)
-        ui.computeButton.text = "Cancel" if running else "Compute"
-        set_available(
-            ui.computeButton, "Measure d' for every lesion.", "" if running else self._panel.obstacle or no_lesion
-        )
-        set_available(
-            ui.bestButton, "Move the slider to this lesion's best sigma.", "" if result else "Press Compute first."
-        )
-        unfinished = "" if self.evaluation and self.evaluation.is_complete else "Finish a computation first."
-        set_available(ui.csvButton, "Save every result as a table.", unfinished)
-        set_available(
-            ui.reportButton, "Save one HTML file with the figures, settings, seed and weights hash.", unfinished
-        )
-        verdict = f"{result.name}: {result.verdict} {result.noise_note}" if result else ""
-        if result and unfinished:
-            verdict += f" So far, from {result.realisations} realisations."
-        ui.verdictLabel.text = "\n".join(filter(None, (verdict, self._message)))
+        no_lesion = "" if placed_points(self.controls["Lesions"]) else _("Place a lesion first.")
+        ui.computeButton.text = _("Cancel") if running else _("Compute")
+        obstacle = "" if running else self._panel.obstacle or no_lesion
+        set_available(ui.computeButton, _("Measure d' for every lesion."), obstacle)
+        unfinished = "" if self.evaluation and self.evaluation.is_complete else _("Press Compute, and let it finish.")
+        set_available(ui.bestButton, _("Move the slider to this lesion's best sigma."), "" if result else unfinished)
+        set_available(ui.csvButton, _("Save every result as a table."), unfinished)
+        set_available(ui.reportButton, _("Save one HTML file with the figures, settings and weights hash."), unfinished)
+        verdict = ""
+        if result:
+            verdict = f"{result.name}: {result.verdict} {result.noise_note}"
+            if unfinished:
+                verdict += " " + _("So far, from {count} realisations.").format(count=result.realisations)
+        elif not running:
+            ui.evaluationProgressBar.value = 0
+            if self._stored[1]:
+                verdict = _("The scan, a lesion or a setting has changed since the last verdict. Press Compute.")
+        set_note(ui.verdictLabel, "\n".join(filter(None, (verdict, self._message))))
 
     def _result(self) -> LesionResult | None:
-        done = [lesion for lesion in self.evaluation.lesions if lesion.rows] if self.evaluation else []
-        return next(
-            (lesion for lesion in done if lesion.name == self.ui.lesionBox.currentText), done[0] if done else None
-        )
+        lesions, index = self.evaluation.lesions if self.evaluation else [], self.ui.lesionBox.currentIndex
+        return next((lesion for lesion in (*lesions[index : index + 1], *lesions) if lesion.rows), None)
 
-    def _study(self, points: list[int] | None = None) -> Study:
-        volume, own = self._panel.evaluation_inputs()
-        options = EvaluationOptions(
+    def _options(self) -> EvaluationOptions:
+        return EvaluationOptions(
             _OBSERVERS.get(self.controls["Observer"], "npw"),
             self.controls["Realisations"],
             self.controls["Seed"],
+            self._panel.settings(),
             photons=self.controls["Photons"] or None,
             redcnn=self.controls["RedCnn"],
-            **own,
         )
-        return study_of(self._panel.controls["Input"], volume, self.controls["Lesions"], options, points)
+
+    def _study(self, only: int | None = None) -> Study:
+        panel, points = self._panel, None if only is None else [only]
+        return study_of(panel.controls["Input"], panel.data(), self.controls["Lesions"], self._options(), points)
 
     def _on_compute(self) -> None:
         if self._computing.is_running:
-            self.stop("Cancelled.")
+            self.stop(_("Cancelled."))
         else:
-            self._message, self._source, self.ui.evaluationProgressBar.value = "", self._panel.controls["Input"], 0
+            self._panel.catch_up()
+            self._message, self.ui.evaluationProgressBar.value = "", 0
             self._computing.start(self._compute())
-        self._refresh()
+        self.update()
 
     def _compute(self) -> Iterator[object]:
         def on_message(message: Message) -> None:
@@ -134,85 +167,57 @@ class EvaluationWidget:
                 latest.append(message["evaluation"])
 
         latest: list[str] = []
-        self._earlier = self.evaluation
-        for step in call_with_study("evaluate", self._study(), on_message):
+        source, is_first = self._panel.controls["Input"], True
+        yield from digest_in_steps(volumes_read(source, self._panel.phase))
+        study, basis, table = self._study(), self._basis(), evaluations.find_table(source)
+        self._run, earlier = (source, basis, study.options), self._stored[1]
+        self._earlier = (earlier, found) if earlier and table and (found := Basis.stored_in(table)) else None
+        for step in call_with_study("evaluate", study, on_message):
             if latest:
-                self._present(Evaluation.from_json(latest[-1]))
+                self._present(source, Evaluation.from_json(latest[-1]), basis)
                 latest.clear()
+                if is_first and self._panel.is_entered and layout.is_showing():
+                    layout.open_views(layout.WITH_PLOT)
+                is_first = False
+                self.update()
             yield step
 
-    def _present(self, evaluation: Evaluation) -> None:
+    def _present(self, source: Node, evaluation: Evaluation, basis: Basis) -> None:
         self.evaluation = evaluation
-        table, result = evaluations.store(self._source, evaluation), self._result()
-        assert result
-        evaluations.show(table, evaluations.plot(self._source, evaluation, result))
-        self._refresh()
+        evaluations.store(source, evaluation, basis)
+        if result := self._result():
+            plot(source, evaluation, result)
 
     def _on_compute_end(self, failure: str) -> None:
         """Unfinished results give way to the last finished ones."""
-        self._message = failure
-        if self._source and self.evaluation and not self.evaluation.is_complete:
-            self.evaluation = None
-            if self._earlier and self._source.GetScene() and not slicer.mrmlScene.IsClosing():
-                self._present(self._earlier)
-            else:
-                evaluations.discard(self._source)
-        self._refresh()
-
-    def _illustrate(self) -> None:
-        sigma = self._panel.controls["Sigma"] if self._panel.modality == "CT" else 0.0
-        wanted = self.editor.point is not None and self._panel.is_entered and not self._panel.obstacle
-        state = (self.editor.state(), sigma, self.controls["Photons"], self._panel.controls["Model"]) if wanted else ()
-        if state != self._illustrated:
-            self._illustrated = state
-            self._illustrating.stop()
-            if state:
-                self._illustrating.start(self._example(sigma))
-        if not state:
-            self.ui.exampleLabel.text = self.ui.exampleNoteLabel.text = ""
-
-    def _example(self, sigma: float) -> Iterator[object]:
-        def on_message(message: Message) -> None:
-            if "images" in message:
-                images, facts = np.array(message["images"]), message["facts"]
-                middle = images[1, len(images[1]) // 2, len(images[1]) // 2]
-                reach = max(3 * facts.get("simulated_noise", facts["scan_noise"]), 1.5 * abs(facts["contrast"]))
-                self.ui.exampleLabel.text = " ".join(
-                    picture(image, middle - reach, middle + reach, 112) for image in images
-                )
-                note = LesionResult("", facts).noise_note
-                self.ui.exampleNoteLabel.text = f"Noisy and denoised, at contrast {facts['contrast']:.3g}. {note}"
-
-        settled = time.monotonic() + _SETTLING_SECONDS
-        while time.monotonic() < settled:
-            yield WAIT
-        assert self.editor.point is not None
-        study = self._study([self.editor.point])
-        yield from call_with_study(
-            "example", replace(study, options=replace(study.options, redcnn=False)), on_message, sigma=sigma
-        )
-
-    def _on_example_end(self, failure: str) -> None:
-        if failure:
-            self.ui.exampleLabel.text, self.ui.exampleNoteLabel.text = "", failure
+        self._message, run, self._run = failure, self._run, None
+        if run and run[0].GetScene() and not slicer.mrmlScene.IsClosing():
+            stored = evaluations.stored_in(evaluations.find_table(run[0]))
+            if stored and not stored.is_complete and self._earlier:
+                self._present(run[0], *self._earlier)
+            elif stored and not stored.is_complete:
+                evaluations.discard(run[0])
+        if not slicer.mrmlScene.IsBatchProcessing():
+            self.update()
 
     def _on_best(self) -> None:
         if (result := self._result()) and result.best_sigma is not None:
             self._panel.controls["Sigma"] = result.best_sigma
 
     def _on_export(self, kind: str, file_filter: str, suffix: str) -> None:
-        chosen = qt.QFileDialog.getSaveFileName(self.ui.csvButton, "Export", f"detectability{suffix}", file_filter)
+        chosen = qt.QFileDialog.getSaveFileName(self.ui.csvButton, _("Export"), f"detectability{suffix}", file_filter)
+        self._panel.catch_up()
         if not (chosen and self.evaluation):
             return
+        arguments = {"evaluation": self.evaluation.to_json(), "kind": kind, "path": chosen}
         try:
             dependencies.ensure(["matplotlib"] if kind == "report" else [])
         except InputError as error:
-            self._on_export_end(str(error))
+            self._on_export_end(explain(error))
             return
         self._exported = Path(chosen)
-        arguments = {"evaluation": self.evaluation.to_json(), "kind": kind, "path": chosen}
         self._exporting.start(call("export", arguments, lambda _message: None))
 
     def _on_export_end(self, failure: str) -> None:
-        self._message = failure or f"Wrote {self._exported.name}."
+        self._message = failure or _("Wrote {name}.").format(name=self._exported.name)
         self._refresh()

@@ -1,22 +1,28 @@
 """The controls for choosing a lesion and editing its settings."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import slicer
-import vtk
+from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_HU, DEFAULT_CONTRAST_IN_NOISE, KINDS
 from taskdenoise.panels.controls import Controls
-from taskdenoise.scene import Node
-from taskdenoise.scene.lesions import lesion_settings, placed_points, set_lesion_settings, start_placing
+from taskdenoise.panels.labels import set_available
+from taskdenoise.scene import Node, points
+from taskdenoise.scene.freshness import INPUT
+from taskdenoise.scene.lesions import lesion_settings, set_lesion_settings
+from taskdenoise.scene.outputs import ROLE
+
+if TYPE_CHECKING:
+    from taskdenoise.panels.denoise_panel import DenoisePanel
 
 
 class LesionEditor(VTKObservationMixin):
-    def __init__(self, ui: Any, controls: Controls, on_change: Callable[[], None], contrast_key: str) -> None:
-        """`contrast_key` is the field of `Lesion` that the contrast box edits."""
+    def __init__(self, ui: Any, controls: Controls, panel: "DenoisePanel", on_change: Callable[[], None]) -> None:
         VTKObservationMixin.__init__(self)
+        self._panel, contrast_key = panel, "contrast" if panel.modality == "CT" else "contrast_in_noise"
         self._ui, self._controls, self._on_change, self._contrast_key = ui, controls, on_change, contrast_key
         self._defaults = DEFAULT_CONTRAST_HU if contrast_key == "contrast" else DEFAULT_CONTRAST_IN_NOISE
         self._markups: Node | None = None
@@ -46,22 +52,28 @@ class LesionEditor(VTKObservationMixin):
         return is_new
 
     def update(self) -> None:
-        ui, markups = self._ui, self._controls["Lesions"]
+        ui, markups, source = self._ui, self._controls["Lesions"], self._panel.controls["Input"]
+        own = [node for node in points.own_points() if node.GetNodeReference(INPUT) is source]
+        wanted = [node for node in own if node.GetAttribute(ROLE) == "lesions"] + [markups]
+        self._controls.unlist("Lesions", [node for node in points.own_points() if node not in wanted])
+        self._controls.show()
+        no_input = "" if self._panel.volume else _("Choose an input volume first.")
+        set_available(ui.placeButton, _("Then click in a slice view. Drag a lesion to move it."), no_input)
+        ui.lesionsSelector.enabled = bool(source)
+        ui.contrastBox.suffix = f" {self._panel.unit}" if self._contrast_key == "contrast" else _(" x noise")
         if markups is not self._markups:
             self.removeObservers()
             self._markups = markups
-            if markups:
-                events = (markups.PointModifiedEvent, markups.PointRemovedEvent, markups.PointPositionDefinedEvent)
-                for event in (*events, vtk.vtkCommand.ModifiedEvent):
-                    self.addObserver(markups, event, self._on_points_changed)
-        listed = [(k, markups.GetNthControlPointLabel(k)) for k in placed_points(markups)]
+            for event in points.POINT_EVENTS if markups else ():
+                self.addObserver(markups, event, self._on_points_changed)
+        listed = [(k, markups.GetNthControlPointLabel(k)) for k in points.placed_points(markups)]
         self._is_showing = True
         try:
             if listed != self._listed:
                 chosen = ui.lesionBox.currentIndex if len(listed) == len(self._listed) else len(listed) - 1
                 self._listed = listed
                 ui.lesionBox.clear()
-                ui.lesionBox.addItems([label for _, label in listed])
+                ui.lesionBox.addItems([label for _point, label in listed])
                 ui.lesionBox.currentIndex = chosen
             settings = {} if self.point is None else lesion_settings(markups, self.point)
             ui.kindBox.currentIndex = KINDS.index(settings.get("kind", KINDS[0]))
@@ -76,14 +88,10 @@ class LesionEditor(VTKObservationMixin):
 
     def _on_place(self) -> None:
         if not self._controls["Lesions"]:
-            markups = slicer.mrmlScene.AddNewNodeByClass(
-                "vtkMRMLMarkupsFiducialNode", slicer.mrmlScene.GenerateUniqueName("Lesion")
-            )
-            markups.CreateDefaultDisplayNodes()
-            self._controls["Lesions"] = markups
-        start_placing(self._controls["Lesions"])
+            self._controls["Lesions"] = points.add_points(self._panel.controls["Input"], _("Lesion"), "lesions")
+        points.start_placing(self._controls["Lesions"])
 
-    def _on_points_changed(self, *_: object) -> None:
+    def _on_points_changed(self, *_event: object) -> None:
         if not slicer.mrmlScene.IsBatchProcessing():
             self._on_change()
 

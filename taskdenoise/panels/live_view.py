@@ -61,6 +61,12 @@ class LiveView:
         state, index = self.preview.state, self.preview.state.focus[0]
         return (state.input[index, ::2, ::2], state.residual[index, ::2, ::2]) if self.preview.focus_is_ready else None
 
+    def has_ready(self, slices: Array) -> bool:
+        """Whether these slices of the preview are at the latest settings."""
+        is_ready = self.preview.finished
+        is_ready[self.preview.state.focus[0]] |= self.preview.focus_is_ready
+        return bool(is_ready[slices].all())
+
     def close(self) -> None:
         self.preview.close()
         self.nodes.remove()

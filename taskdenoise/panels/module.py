@@ -1,29 +1,56 @@
 """What both Slicer modules are made of. It loads with Slicer, so everything heavy waits until a panel opens."""
 
+import logging
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
+from unittest import SkipTest
 
 import qt
 import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModule,
     ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleTest,
     ScriptedLoadableModuleWidget,
 )
 
 from taskdenoise.core.resources import shipped_file
-from taskdenoise.scene import Node, layout
+from taskdenoise.scene import Node, layout, views
+from taskdenoise.scene.layout_keeper import keep_layout
 
 
-def describe(module: ScriptedLoadableModule, help_text: str, credit: str) -> None:
-    parent = module.parent
-    parent.title, parent.categories = module.moduleName, ["Filtering.Denoising"]
+def describe(module: ScriptedLoadableModule, help_text: str, credit: str, sample: str, logic: type) -> None:
+    def on_started() -> None:
+        keep_layout()
+        _register_sample(sample, icon, lambda _source: views.show_in_users_views(logic().load_sample()))
+
+    parent, icon = module.parent, str(shipped_file("Resources", f"Icons/{module.moduleName}.png"))
+    parent.title, parent.categories = module.moduleName, [translate("qSlicerAbstractCoreModule", "Filtering.Denoising")]
     parent.contributors = ["The TaskDenoise contributors"]
-    parent.helpText = f"{help_text} No data leaves this computer. It is research software, not a medical device."
-    parent.acknowledgementText = f"{credit} The model card in the weights folder credits the training data."
-    parent.icon = qt.QIcon(str(shipped_file("Resources", f"Icons/{module.moduleName}.png")))
-    slicer.app.connect("startupCompleted()", layout.register_layouts)
+    parent.helpText = (
+        help_text + " " + _("No data leaves this computer. It is research software, not a medical device.")
+    )
+    parent.acknowledgementText = credit + " " + _("The model card in the weights folder credits the training data.")
+    parent.icon = qt.QIcon(icon)
+    slicer.app.connect("startupCompleted()", on_started)
+
+
+def _register_sample(name: str, thumbnail: str, load: Callable[[object], None]) -> None:
+    """The samples are made on this computer, so they have a function in place of an address."""
+    import SampleData
+
+    SampleData.SampleDataLogic.registerCustomSampleDataSource(
+        category="TaskDenoise",
+        sampleName=name,
+        uris=[],
+        fileNames=[],
+        customDownloader=load,
+        thumbnailFileName=thumbnail,
+    )
 
 
 class PanelWidget(ScriptedLoadableModuleWidget):
@@ -39,6 +66,7 @@ class PanelWidget(ScriptedLoadableModuleWidget):
 
         if not dependencies.missing():  # torch loads while the panel does
             shared_worker.warm_up()
+        keep_layout()
         module, name = self.panel_class
         self.logic = self.logic_class()
         self.panel = getattr(import_module(module), name)(self.layout, self.logic)
@@ -55,12 +83,28 @@ class PanelWidget(ScriptedLoadableModuleWidget):
         self.panel.cleanup()
 
 
+class PanelTest(ScriptedLoadableModuleTest):
+    def setUp(self) -> None:
+        from taskdenoise.panels import dependencies
+
+        if missing := dependencies.missing():
+            self.skipTest(f"This test needs {', '.join(missing)}. Press Install in the panel.")
+
+    def runTest(self) -> None:
+        """Reload and Test calls this, and would report a skipped test as an error."""
+        try:
+            super().runTest()
+        except SkipTest as reason:
+            logging.info("Skipped: %s", reason)
+
+
 class DenoiseLogic(ScriptedLoadableModuleLogic):
     """The console methods that do not depend on the modality."""
 
     def show_side_by_side(self, volume: Node, denoised: Node, residual: Node, orientation: str = "Axial") -> None:
+        keep_layout().newcomer = None
         layout.open_views()
-        layout.show_volumes(volume, denoised, residual, orientation)
+        views.show_volumes(volume, denoised, residual, orientation)
 
     def restore_layout(self) -> None:
         layout.restore_layout()

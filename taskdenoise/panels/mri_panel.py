@@ -6,26 +6,33 @@ from typing import Any, ClassVar
 
 import numpy as np
 import qt
+from slicer.i18n import tr as _
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.core.errors import InputError
-from taskdenoise.core.provenance import Provenance
+from taskdenoise.core.errors import InputError, explain
 from taskdenoise.core.volume import Volume
 from taskdenoise.denoisers.settings import MriSettings
 from taskdenoise.io.coil_sets import CoilSet
 from taskdenoise.io.raw import RAW_SUFFIXES
 from taskdenoise.panels import dependencies
 from taskdenoise.panels.background import Background
-from taskdenoise.panels.controls import picture, set_available
 from taskdenoise.panels.denoise_panel import DenoisePanel
+from taskdenoise.panels.labels import picture, set_available, set_keys
 from taskdenoise.scene import Node, mri
-from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes, viewable, whitened_combination
+from taskdenoise.scene.coil_data import (
+    add_coil_sets,
+    coil_count,
+    has_left_its_coils,
+    mri_volumes,
+    viewable,
+    whitened_combination,
+)
 from taskdenoise.worker.calls import call, fetch_coil_sets
 from taskdenoise.worker.client import Message, shared_worker
 from taskdenoise.worker.preview import Preview
 
 _SHIPPED = "Shipped"
-_DOMAINS = {"Images": "image", "k-space": "kspace"}
+_DOMAINS = (None, "image", "kspace")
 
 
 class MriPanel(DenoisePanel):
@@ -36,7 +43,8 @@ class MriPanel(DenoisePanel):
         "NoisePercent": "noiseBox",
         "Model": "modelBox",
     }
-    restarting_controls = ("Phase", "Model")
+    restarting_controls = ("Model",)
+    scan_controls = ("Phase", "NoisePercent")
 
     def __init__(self, layout: Any, logic: Any) -> None:
         super().__init__(layout, logic)
@@ -45,9 +53,9 @@ class MriPanel(DenoisePanel):
         self.ui.loadButton.connect("clicked()", self._on_load)
         self.ui.sampleButton.connect("clicked()", lambda: self.load(None))
         self.ui.adaptButton.connect("clicked()", self._on_adapt)
-        self._list_models()
+        self.ui.windowBox.visible = False
 
-    def update(self, *_: object) -> None:
+    def update(self, *_event: object) -> None:
         try:
             if (node := self.controls["Input"]) and (magnitude := viewable(node)) is not node:
                 self.controls["Input"] = magnitude
@@ -82,85 +90,85 @@ class MriPanel(DenoisePanel):
     def settings(self) -> MriSettings:
         return MriSettings(
             whiten=self.controls["Whiten"],
+            look=self.controls["Look"],
             strength=self.controls["Strength"],
             noise_factor=self.controls["NoisePercent"] / 100,
             weights=self._weights(),
             device=self.device,
         )
 
-    def provenance(self, weights_sha256: str) -> Provenance:
-        return self.settings().provenance(weights_sha256, has_coils=coil_count(self.controls["Input"]) > 1)
-
-    def evaluation_inputs(self) -> tuple[Volume, dict[str, Any]]:
-        return mri.mri_data(self.controls["Input"], self.controls["Phase"])[1], {"settings": self.settings()}
+    def data(self) -> Volume:
+        return mri.mri_data(self.controls["Input"], self.phase)[1]
 
     def refresh_own(self, news: dict[str, Any], on_screen: tuple[Array, Array] | None) -> None:
-        ui, coils = self.ui, coil_count(self.controls["Input"])
-        no_coils = "" if coils > 1 else "This volume has no coil data to whiten. Load raw data to use this."
-        set_available(ui.whitenBox, "Decorrelate the coils' noise before combining them.", no_coils)
-        ui.whitenBox.text = f"Whiten {coils} coils" if coils > 1 else "Whiten coils (no coil data)"
-        set_available(
-            ui.phaseSelector, "The phase of the input, if you have it.", "The input is complex already." * bool(coils)
-        )
+        ui, node = self.ui, self.controls["Input"]
+        coils, no_coils = coil_count(node), ""
+        ui.whitenBox.text = _("Whiten {count} coils").format(count=coils)
+        if has_left_its_coils(node):
+            ui.whitenBox.text = _("Whiten coils (not used: the image was edited)")
+            no_coils = _("This image no longer matches its coil data, so it is denoised as you see it.")
+        elif coils < 2:
+            ui.whitenBox.text = _("Whiten coils (no coil data)")
+            no_coils = _("This volume has no coil data to whiten. Load raw data to use this.")
+        set_available(ui.whitenBox, _("Decorrelate the coils' noise before combining them."), no_coils)
+        no_phase = _("The input is complex already.") if coils else "" if node else _("Choose the magnitude first.")
+        set_available(ui.phaseSelector, _("The phase of the input, if you have it."), no_phase)
         ui.noiseLabel.text = f"{news['noise_level']:.3g}, SNR {news['snr']:.1f}" if "snr" in news else ""
         if (correlation := news.get("correlation", [])) != self._correlation:
             self._correlation = correlation
-            ui.correlationLabel.text = picture(np.array(correlation), 0, 1, 96) if correlation else "No coil data"
-        ui.loadButton.text = "Cancel loading" if self._loading.is_running else "Load raw data..."
-        ui.adaptButton.text = "Cancel" if self._adapting.is_running else "Adapt to my scans"
-        purpose = (
+            ui.correlationLabel.text = picture(np.array(correlation), 0, 1, 96) if correlation else _("No coil data")
+        ui.loadButton.text = _("Cancel loading") if self._loading.is_running else _("Load raw data...")
+        ui.adaptButton.text = _("Cancel") if self._adapting.is_running else _("Adapt to my scans")
+        purpose = _(
             "Fine-tune on all coil data in the scene. The model is saved only if it does better on held-back data."
         )
-        set_available(
-            ui.adaptButton,
-            purpose,
-            "" if self._adapting.is_running else self.obstacle or (no_coils and "Load raw data first."),
-        )
+        obstacle = "" if self._adapting.is_running else self.obstacle or (no_coils and _("Load raw data first."))
+        set_available(ui.adaptButton, purpose, obstacle)
 
     def load(self, path: str | None) -> None:
         """Load a raw file, or the sample."""
         try:
             dependencies.ensure([*dependencies.DENOISING, *dependencies.readers_for(Path(path or ""))])
         except InputError as error:
-            self.say(str(error))
+            self.say(explain(error))
             return
         self.enter()
         self._loading.start(dependencies.installing_as_needed(lambda: self._load(path)))
-        self.say("Loading...")
+        self.say(_("Loading..."))
 
     def _load(self, path: str | None) -> Iterator[object]:
-        hints = {"axes": self.ui.axesEdit.text or None, "domain": _DOMAINS.get(self.ui.domainBox.currentText)}
+        hints = {"axes": self.ui.axesEdit.text or None, "domain": _DOMAINS[self.ui.domainBox.currentIndex]}
         found: list[CoilSet] = []
         yield from fetch_coil_sets(
             {"path": path, "hints": {**hints, "variable": self.ui.variableEdit.text or None}}, found
         )
-        self.controls["Input"] = add_coil_sets(found, Path(path) if path else None)[0]
+        self.take_input(add_coil_sets(found, Path(path) if path else None)[0])
         self.message = found[0].note
 
     def _on_load(self) -> None:
         if self._loading.is_running:
             self._loading.stop()
-            self.say("Cancelled.")
+            self.say(_("Cancelled."))
             return
         kinds = f"Raw MRI ({' '.join('*' + suffix for suffix in RAW_SUFFIXES)})"
-        if path := qt.QFileDialog.getOpenFileName(self.ui.loadButton, "Load raw data", "", kinds):
+        if path := qt.QFileDialog.getOpenFileName(self.ui.loadButton, _("Load raw data"), "", kinds):
             self.load(path)
 
     def _on_adapt(self) -> None:
         if self._adapting.is_running:
             self._adapting.stop()
-            self.say("Cancelled. No model was saved.")
+            self.say(_("Cancelled. No model was saved."))
         else:
             self.ui.adaptProgressBar.value = 0
             self._adapting.start(self._adapt(self.ui.modelNameEdit.text.strip()))
-            self.say("Adapting...")
+            self.say(_("Adapting..."))
 
     def _adapt(self, name: str) -> Iterator[object]:
         def on_message(message: Message) -> None:
             if "done" in message:
                 self.ui.adaptProgressBar.value = 100 * message["done"] // message["total"]
             if message.get("saved"):
-                self._list_models()
+                self.list_models()
                 self.controls["Model"] = name
             self.message = message.get("outcome", self.message)
 
@@ -183,7 +191,8 @@ class MriPanel(DenoisePanel):
     def _weights(self) -> str | None:
         return mri.model_path(None if self.controls["Model"] == _SHIPPED else self.controls["Model"])
 
-    def _list_models(self) -> None:
+    def list_models(self) -> None:
+        set_keys(self.ui.modelBox, [_SHIPPED])
         for name in mri.model_names():
-            if self.ui.modelBox.findText(name) < 0:
-                self.ui.modelBox.addItem(name)
+            if self.ui.modelBox.findData(name) < 0:
+                self.ui.modelBox.addItem(name, name)

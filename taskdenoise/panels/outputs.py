@@ -1,36 +1,44 @@
 """A panel's finished outputs: making them, knowing when they are out of date, and exporting them."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import qt
+import slicer
+from slicer.i18n import tr as _
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
+from taskdenoise.core.provenance import Provenance
 from taskdenoise.panels.background import Background
-from taskdenoise.panels.controls import set_available
+from taskdenoise.panels.labels import set_available, set_note
 from taskdenoise.scene import Node, sequences
+from taskdenoise.scene.coil_data import coil_count
 from taskdenoise.scene.dicom_export import export_arguments
-from taskdenoise.scene.outputs import ROLE, ROLES, check_outputs, find_output, is_made_from, store_outputs
+from taskdenoise.scene.digests import digest_in_steps
+from taskdenoise.scene.freshness import are_current, volumes_read
+from taskdenoise.scene.outputs import ROLE, ROLES, check_outputs, find_output, holds_another_scan, store_outputs
 from taskdenoise.worker.calls import call
-from taskdenoise.worker.steps import WAIT
 
 if TYPE_CHECKING:
     from taskdenoise.panels.denoise_panel import DenoisePanel
+
+_VOLUME = "vtkMRMLScalarVolumeNode"
+_KEYS = ("Denoised", "Residual")
 
 
 class Outputs:
     def __init__(self, panel: "DenoisePanel") -> None:
         self._panel, self._controls, self._ui = panel, panel.controls, panel.ui
-        self._exporting = Background(lambda failure: panel.say(failure or "Exported the result as DICOM."))
-        self._last_source: Node | None = None
+        self._exporting = Background(lambda failure: self._say(failure or _("Exported the result as DICOM.")))
+        self._said = ""
         self.share_of_frames: float | None = None
         """How far Apply has come, if it is working through a sequence."""
         for role in ROLES:  # only our own outputs are offered, so that no scan can be overwritten
-            getattr(self._ui, f"{role}Selector").addAttribute("vtkMRMLScalarVolumeNode", ROLE, role)
+            getattr(self._ui, f"{role}Selector").addAttribute(_VOLUME, ROLE, role)
         self._ui.dicomButton.connect("clicked()", self._on_export)
 
     @property
@@ -39,62 +47,79 @@ class Outputs:
         node = self._controls["Input"]
         return (self._controls["AllFrames"] and sequences.sequence_behind(node)) or node
 
-    def follow_input(self) -> None:
-        """The outputs chosen for one input are not those of the next."""
-        before, self._last_source = self._last_source, self.source
-        if before and self.source is not before:
-            self._controls["Denoised"] = self._controls["Residual"] = None
+    def list_choices(self) -> None:
+        others = [node for node in slicer.util.getNodesByClass(_VOLUME) if holds_another_scan(node, self.source)]
+        for key in _KEYS:
+            self._controls.unlist(key, others)
 
     def current(self) -> list[Node]:
         """Return the volumes that show the input's finished outputs, if the controls still describe them."""
         panel, source = self._panel, self.source
-        if not panel.volume:
+        if not (panel.volume and source):
             return []
-        kind = sequences.SEQUENCE if sequences.is_sequence(source) else "vtkMRMLScalarVolumeNode"
+        kind = sequences.SEQUENCE if sequences.is_sequence(source) else _VOLUME
         nodes: list[Node] = [
             node or find_output(source, role, kind) for node, role in zip(self._chosen(), ROLES, strict=True)
         ]
-        known = panel.live.preview.news.get("weights_sha256") if panel.live else None
+        if not all(nodes):
+            return []
         try:
-            if not all(node and is_made_from(node, source, panel.phase) for node in nodes):
+            if not (all(map(self._has_settings, nodes)) and are_current(nodes[0], nodes[1], source, panel.phase)):
                 return []
-            wanted = panel.provenance(known or nodes[0].GetAttribute("TaskDenoise.WeightsSha256")).fields(ROLES[0])
         except InputError:
             return []
-        del wanted["TaskDenoise.Version"]
         shown = [sequences.proxy_of(node) for node in nodes] if kind == sequences.SEQUENCE else nodes
-        return shown if all(shown) and all(nodes[0].GetAttribute(key) == wanted[key] for key in wanted) else []
+        return shown if all(shown) else []
 
-    def refresh(self) -> None:
-        sequence, is_sequence = sequences.sequence_behind(self._controls["Input"]), sequences.is_sequence(self.source)
-        self._ui.allFramesBox.visible = bool(sequence)
-        self._ui.allFramesBox.text = f"All {sequence.GetNumberOfDataNodes()} frames" if sequence else ""
-        self._ui.denoisedSelector.enabled = self._ui.residualSelector.enabled = not is_sequence
-        missing = "" if self.current() else "Press Apply first."
-        missing = "A series holds one frame. Turn off All frames, and press Apply." if is_sequence else missing
-        set_available(self._ui.dicomButton, "Write the result as a new series of the input's study.", missing)
+    def refresh(self, is_current: bool) -> None:
+        ui, sequence = self._ui, sequences.sequence_behind(self._controls["Input"])
+        is_sequence = sequences.is_sequence(self.source)
+        set_note(ui.exportLabel, self._said if self._said == self._panel.message else "")
+        ui.allFramesBox.visible = bool(sequence)
+        ui.allFramesBox.text = _("All {count} frames").format(count=sequence.GetNumberOfDataNodes()) if sequence else ""
+        ui.denoisedSelector.enabled = ui.residualSelector.enabled = bool(self.source) and not is_sequence
+        missing = "" if is_current else _("Press Apply first.")
+        missing = _("A series holds one frame. Turn off All frames, and press Apply.") if is_sequence else missing
+        set_available(ui.dicomButton, _("Write the result as a new series of the input's study."), missing)
 
     def apply(self) -> Iterator[object]:
         panel, source = self._panel, self.source
-        assert panel.live
         check_outputs(source, self._chosen())
         made: list[tuple[Array, Array]] = []
-        yield from self._each_frame(source, made) if sequences.is_sequence(source) else panel.live.preview.collect(made)
-        panel.update()  # the input may have changed since the last look
-        yield WAIT
-        provenance = panel.live.preview.provenance
-        store_outputs(source, made, provenance, self._chosen(), panel.live.residual_window, phase=panel.phase)
+        yield from digest_in_steps(volumes_read(source, panel.phase))
+        if sequences.is_sequence(source):
+            provenance, window = (yield from self._each_frame(source, made)), None
+        else:
+            live = panel.live
+            assert live
+            yield from live.preview.collect(made)
+            provenance, window = live.preview.provenance, live.residual_window
+        panel.catch_up()  # this stops us if the input has changed since the last look
+        if panel.is_applying:
+            store_outputs(source, made, provenance, self._chosen(), window, phase=panel.phase)
 
     def stop(self) -> None:
         self._exporting.stop()
 
     def _chosen(self) -> tuple[Node | None, Node | None]:
-        if sequences.is_sequence(self.source):
-            return None, None
-        return self._controls["Denoised"], self._controls["Residual"]
+        source = self.source
+        chosen = [None if sequences.is_sequence(source) else self._controls[key] for key in _KEYS]
+        result, residual = (None if node and holds_another_scan(node, source) else node for node in chosen)
+        return result, residual
 
-    def _each_frame(self, sequence: Node, made: list[tuple[Array, Array]]) -> Iterator[object]:
-        panel, frames = self._panel, sequences.frames_of(sequence)
+    def _has_settings(self, node: Node) -> bool:
+        if not node.GetAttribute("TaskDenoise.Model"):
+            return False
+        made = Provenance.from_fields({name: node.GetAttribute(name) for name in node.GetAttributeNames()})[0]
+        wanted = self._panel.settings().provenance("", has_coils=coil_count(self._controls["Input"]) > 1)
+        return (
+            made.model == wanted.model
+            and all(made.settings.get(key, str(value)) == str(value) for key, value in wanted.settings.items())
+            and self._panel.has_weights([made.weights_sha256], node.GetAttribute("TaskDenoise.Version"))
+        )
+
+    def _each_frame(self, sequence: Node, made: list[tuple[Array, Array]]) -> Generator[object, None, Provenance]:
+        panel, frames, records = self._panel, sequences.frames_of(sequence), []
         try:
             for frame in frames:
                 self.share_of_frames = len(made) / len(frames)
@@ -102,17 +127,24 @@ class Outputs:
                 with closing(panel.preview_of(frame, panel.read_input(frame))) as preview:
                     preview.change(panel.settings())
                     yield from preview.collect(made)
-            assert panel.live
-            while not panel.live.preview.is_complete:
-                yield WAIT
+                    records.append(preview.provenance)
         finally:
             self.share_of_frames = None
+        return Provenance.of_frames(records)
+
+    def _say(self, message: str) -> None:
+        """On a small screen the panel's status has scrolled away by now."""
+        self._said = message
+        self._panel.say(message)
 
     def _on_export(self) -> None:
-        if chosen := qt.QFileDialog.getExistingDirectory(self._ui.dicomButton, "Export into a new folder inside"):
+        if chosen := qt.QFileDialog.getExistingDirectory(self._ui.dicomButton, _("Export into a new folder inside")):
+            self._panel.catch_up()
             self._exporting.start(self._export(Path(chosen, f"TaskDenoise {datetime.now():%Y-%m-%d %H%M%S}")))
-            self._panel.say("Exporting...")
+            self._say(_("Exporting..."))
 
     def _export(self, folder: Path) -> Iterator[object]:
-        voxels, arguments = export_arguments(self.current()[0], folder)
+        if not (current := self.current()):
+            raise InputError(_("Nothing was exported, because the result is out of date. Press Apply first."))
+        voxels, arguments = export_arguments(current[0], folder)
         yield from call("export_dicom", arguments, lambda _message: None, {"voxels": voxels})

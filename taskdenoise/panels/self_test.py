@@ -6,9 +6,11 @@ from unittest import TestCase
 
 import numpy as np
 import slicer
+from slicer.i18n import tr as _
+from vtk.util.numpy_support import vtk_to_numpy
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.scene import Node, layout
+from taskdenoise.scene import Node, layout, views
 from taskdenoise.scene.outputs import find_output
 
 _PATIENCE_SECONDS = 180
@@ -23,7 +25,7 @@ def check_denoising(case: TestCase, logic: Any, sample: Node, truth: Array) -> N
     panel.controls["Input"] = sample
     panel.ui.applyButton.click()
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while panel.ui.applyButton.text == "Cancel" and time.monotonic() < deadline:
+    while panel.ui.applyButton.text == _("Cancel") and time.monotonic() < deadline:
         slicer.app.processEvents()
         time.sleep(0.005)
     applied = find_output(sample, "denoised")
@@ -36,5 +38,8 @@ def check_denoising(case: TestCase, logic: Any, sample: Node, truth: Array) -> N
     np.testing.assert_allclose(result, from_panel, atol=0.05)
     np.testing.assert_allclose(result + residual, noisy, atol=0.05)
     case.assertLess(np.mean((result - truth) ** 2), np.mean((noisy - truth) ** 2) / 2)
-    shown = [view.GetSliceCompositeNode().GetBackgroundVolumeID() for view in layout.slice_logics()]
-    case.assertEqual(shown, [node.GetID() for node in nodes])
+    case.assertEqual(views.shown_volumes(), list(nodes))
+    for view in layout.slice_logics():
+        (drawing := view.GetBackgroundLayer().GetImageDataConnection().GetProducer()).Update()
+        grey = vtk_to_numpy(drawing.GetOutputDataObject(0).GetPointData().GetScalars())[:, 0]
+        case.assertGreater(grey.std(), 5, f"The view {view.GetSliceNode().GetLayoutLabel()} is blank.")

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import slicer
-from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from slicer.i18n import tr as _
+from vtk.util.numpy_support import vtk_to_numpy
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
@@ -15,10 +16,12 @@ from taskdenoise.core.volume import Volume
 from taskdenoise.io.coil_sets import CoilSet
 from taskdenoise.mri.checks import MOST_COILS, check_coils, check_image, check_modality
 from taskdenoise.scene import Node
-from taskdenoise.scene.volumes import add_volume, set_window, volume_of
+from taskdenoise.scene.digests import digest_either_way
+from taskdenoise.scene.volumes import add_volume, set_window, shared_array, volume_of
 
 FORMAT_VERSION = "1"
 _COILS, _FORMAT, _COVARIANCE = "TaskDenoise.Coils", "TaskDenoise.CoilFormat", "TaskDenoise.NoiseCovariance"
+_MAGNITUDE = "TaskDenoise.MagnitudeDigest"
 _WHITENED = "TaskDenoise.Whitened"  # field data, which lives as long as the voxels and is never saved
 
 
@@ -33,7 +36,7 @@ def add_coil_sets(sets: Sequence[CoilSet], path: Path | None) -> list[Node]:
             components = np.ascontiguousarray(found.coils).view(np.float32)
             coils = add_volume(replace(volume, voxels=components), f"{label} coils", "vtkMRMLVectorVolumeNode")
             if found.whitened is not None:
-                kept = numpy_to_vtk(found.whitened.view(np.float32).ravel(), deep=False)
+                kept = shared_array(found.whitened.view(np.float32).ravel())
                 kept.SetName(_WHITENED)
                 kept.Modified()
                 coils.GetImageData().GetFieldData().AddArray(kept)
@@ -43,7 +46,7 @@ def add_coil_sets(sets: Sequence[CoilSet], path: Path | None) -> list[Node]:
             coils.SetAndObserveStorageNodeID(storage.GetID())
             coils.SetAttribute(_FORMAT, FORMAT_VERSION)
             coils.SetAttribute(_COVARIANCE, found.covariance and json.dumps(found.covariance))
-            nodes[-1].SetNodeReferenceID(_COILS, coils.GetID())
+            _link(nodes[-1], coils)
     return nodes
 
 
@@ -56,20 +59,35 @@ def viewable(node: Node) -> Node:
         return node
     magnitude = _add_magnitude(mri_volumes(node)[0], f"{node.GetName()} magnitude")
     magnitude.SetAndObserveTransformNodeID(node.GetTransformNodeID())
-    magnitude.SetNodeReferenceID(_COILS, node.GetID())
+    _link(magnitude, node)
     return magnitude
 
 
-def coil_count(node: Node | None) -> int:
+def coils_behind(node: Node | None) -> Node | None:
+    """Return a magnitude's coil data, unless the magnitude was edited: what the user sees is what is denoised."""
     coils = node and node.GetNodeReference(_COILS)
-    return int(coils.GetImageData().GetNumberOfScalarComponents() // 2) if coils and coils.GetImageData() else 0
+    if not (node and coils and coils.GetImageData() and node.GetImageData()):
+        return None
+    if not node.GetAttribute(_MAGNITUDE):  # version 0.5.0 stored none
+        _link(node, coils)
+    same_size = coils.GetImageData().GetDimensions() == node.GetImageData().GetDimensions()
+    return coils if same_size and node.GetAttribute(_MAGNITUDE) == digest_either_way(node) else None
+
+
+def has_left_its_coils(node: Node | None) -> bool:
+    return bool(node and node.GetNodeReference(_COILS) and not coils_behind(node))
+
+
+def coil_count(node: Node | None) -> int:
+    coils = coils_behind(node)
+    return int(coils.GetImageData().GetNumberOfScalarComponents() // 2) if coils else 0
 
 
 def whitened_combination(node: Node) -> Array | None:
     """Return what was combined on loading, as `MriScan` takes it, unless the coils have changed since."""
-    if not coil_count(node):
+    if not (coils := coils_behind(node)) or _runs_backwards(coils, node):
         return None
-    image = node.GetNodeReference(_COILS).GetImageData()
+    image = coils.GetImageData()
     kept = image.GetFieldData().GetArray(_WHITENED)
     if not kept or kept.GetMTime() < image.GetPointData().GetMTime():
         return None
@@ -93,11 +111,23 @@ def mri_volumes(node: Node) -> tuple[Volume, Volume]:
 def _coils_of(node: Node, shown: Volume) -> Array:
     source = node.GetNodeReference(_COILS)
     if (found := source.GetAttribute(_FORMAT)) not in (None, FORMAT_VERSION):
-        raise InputError(f"The coil data of {shown.name} has format {found}. Update TaskDenoise to use it.")
+        message = _("The coil data of {name} has format {format}. Update TaskDenoise to use it.")
+        raise InputError(message.format(name=shown.name, format=found))
     coils = _complex(volume_of(source, most_components=2 * MOST_COILS).voxels)
-    if coils.shape[1:] != shown.voxels.shape:
-        raise InputError(f"{shown.name} no longer matches its coil data. Load the raw data again, or delete the coils.")
+    if _runs_backwards(source, node):
+        coils = coils[:, ::-1]
     return coils if len(coils) > 1 else coils[0]
+
+
+def _runs_backwards(coils: Node, magnitude: Node) -> bool:
+    """Reopening a scene reverses the slices of a left-handed magnitude, and not those of its coils.
+
+    The voxels tell, where the geometry cannot: the user may have moved or mirrored the magnitude since.
+    """
+    components, shown = (slicer.util.arrayFromVolume(node) for node in (coils, magnitude))
+    sample = (slice(None), *(slice(None, None, max(1, n // 32)) for n in shown.shape[1:]))
+    lengths = np.linalg.norm(components[sample].astype(float), axis=-1)
+    return bool(np.sum(shown[sample] * (lengths[::-1] - lengths)) > 0)
 
 
 def _complex(components: Array) -> Array:
@@ -106,12 +136,17 @@ def _complex(components: Array) -> Array:
 
 def _noise_scan(node: Node) -> Array | None:
     """Only a noise scan's covariance matters and is stored. Return samples that have exactly that."""
-    source = node.GetNodeReference(_COILS)
+    source = coils_behind(node)
     if not (source and (stored := source.GetAttribute(_COVARIANCE))):
         return None
     powers, vectors = np.linalg.eigh(np.array(json.loads(stored)).view(complex))
     waves = np.fft.fft(np.eye(4 * len(powers)))[1 : len(powers) + 1]
     return np.asarray(vectors * np.sqrt(powers.clip(min=0)) @ waves)
+
+
+def _link(magnitude: Node, coils: Node) -> None:
+    magnitude.SetNodeReferenceID(_COILS, coils.GetID())
+    magnitude.SetAttribute(_MAGNITUDE, digest_either_way(magnitude))
 
 
 def _add_magnitude(volume: Volume, name: str) -> Node:

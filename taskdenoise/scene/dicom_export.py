@@ -4,13 +4,15 @@ from pathlib import Path
 from typing import Any
 
 import slicer
+from slicer.i18n import tr as _
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.io.dicom_export import export_over_source
 from taskdenoise.io.folders import files_below
 from taskdenoise.scene import Node
-from taskdenoise.scene.outputs import INPUT, ROLE, ROLES
+from taskdenoise.scene.freshness import INPUT
+from taskdenoise.scene.outputs import ROLE, ROLES
 from taskdenoise.scene.volumes import volume_of
 
 
@@ -23,7 +25,7 @@ def export_arguments(node: Node, folder: Path, source: Path | None = None) -> tu
     """Return the voxels, and the rest of `export_over_source`'s arguments as plain values."""
     volume = volume_of(node)
     if node.GetAttribute(ROLE) not in ROLES or not node.GetAttribute("TaskDenoise.Model"):
-        raise InputError(f"{volume.name} is not a result or a residual of TaskDenoise.")
+        raise InputError(_("{name} is not a result or a residual of TaskDenoise.").format(name=volume.name))
     files = [str(file) for file in files_below(source)] if source else _files_in_database(node.GetNodeReference(INPUT))
     if source and not files:
         raise InputError(f'"{source}" holds no files.')
@@ -37,5 +39,5 @@ def _files_in_database(source: Node | None) -> list[str]:
     uids = ((source and source.GetAttribute("DICOM.instanceUIDs")) or "").split()
     files = [slicer.dicomDatabase.fileForInstance(uid) for uid in uids]
     if not all(files):
-        raise InputError("The input's DICOM files are no longer in Slicer's database. Import them again.")
+        raise InputError(_("The input's DICOM files are no longer in Slicer's database. Import them again."))
     return files

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 import numpy as np
-import slicer
+from slicer.i18n import tr as _
 
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.volume import Volume
@@ -12,22 +12,23 @@ from taskdenoise.evaluation.lesions import Lesion, locate
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.study import Study
 from taskdenoise.scene import Node
+from taskdenoise.scene.points import placed_points
 from taskdenoise.scene.volumes import world_to_voxel
 
 FORMAT_VERSION = 1
 
 
-def placed_points(markups: Node | None) -> list[int]:
-    count = markups.GetNumberOfControlPoints() if markups else 0
-    defined = slicer.vtkMRMLMarkupsNode.PositionDefined
-    return [k for k in range(count) if markups and markups.GetNthControlPointPositionStatus(k) == defined]
+def voxel_of(node: Node, markups: Node, point: int) -> tuple[int, ...]:
+    """Return the (z, y, x) index of the voxel that a point lies in."""
+    index = world_to_voxel(node, tuple(markups.GetNthControlPointPositionWorld(point)))
+    return tuple(np.rint(index).astype(int).tolist())
 
 
 def lesion_settings(markups: Node, point: int) -> dict[str, Any]:
     """Return those of `kind`, `contrast` and `diameter_mm` that the point has."""
     stored: dict[str, Any] = json.loads(markups.GetAttribute(_key(markups, point)) or "{}")
     if (found := stored.pop("format", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise InputError(f"The lesions' settings have format {found}. Update TaskDenoise to use them.")
+        raise InputError(_("The lesions have format {format}. Update TaskDenoise to use them.").format(format=found))
     return stored
 
 
@@ -48,26 +49,17 @@ def study_of(
 ) -> Study:
     """`volume` holds the data of `node`. `overrides` that are not None replace each point's own settings."""
     if not (hasattr(markups, "IsA") and markups.IsA("vtkMRMLMarkupsNode") and placed_points(markups)):
-        raise InputError("Place a lesion first: give a markups node with at least one point.")
+        raise InputError(_("Place a lesion first: give a markups node with at least one point."))
     sites, names = [], []
     for point in placed_points(markups) if points is None else points:
         name = markups.GetNthControlPointLabel(point) or f"Lesion {point + 1}"
         names.append(f"{name} ({point + 1})" if name in names else name)
-        voxel = np.rint(world_to_voxel(node, tuple(markups.GetNthControlPointPositionWorld(point)))).astype(int)
         settings = lesion_settings(markups, point) | {
             key: value for key, value in overrides.items() if value is not None
         }
-        lesion = Lesion(names[-1], tuple(voxel.tolist()), **settings)
+        lesion = Lesion(names[-1], voxel_of(node, markups, point), **settings)
         sites.append(locate(lesion, volume.voxels.shape[-3:], volume.planes, volume.spacing_mm))
     return Study(volume.modality, volume.slices, volume.planes, sites, options, volume.noise_scan)
-
-
-def start_placing(markups: Node) -> None:
-    """The next click in a slice view adds a point."""
-    logic = slicer.app.applicationLogic()
-    logic.GetSelectionNode().SetReferenceActivePlaceNodeClassName(markups.GetClassName())
-    logic.GetSelectionNode().SetActivePlaceNodeID(markups.GetID())
-    logic.GetInteractionNode().SwitchToSinglePlaceMode()
 
 
 def _key(markups: Node, point: int) -> str:

@@ -2,11 +2,12 @@
 
 import numpy as np
 import slicer
+from slicer.i18n import tr as _
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.volume import Volume
-from taskdenoise.scene import Node, layout
+from taskdenoise.scene import Node, views
 from taskdenoise.scene.outputs import output_node
 from taskdenoise.scene.volumes import set_voxels, world_to_voxel
 
@@ -32,12 +33,12 @@ def store_marks(source: Node, volume: Volume, index: int, marked: Array) -> Node
     node.SetAndObserveTransformNodeID(source.GetTransformNodeID())
     set_voxels(node, labels)
     if not node.GetDisplayNode():
-        colours = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLColorTableNode", "Unstable spots")
+        colours = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLColorTableNode", _("Unstable spots"))
         colours.SetTypeToUser()
         colours.SetNumberOfColors(2)
         colours.SetColor(0, "Background", 0.0, 0.0, 0.0, 0.0)
         colours.SetColor(1, "Unstable", 1.0, 0.5, 0.0, 0.4)
         node.CreateDefaultDisplayNodes()
         node.GetDisplayNode().SetAndObserveColorNodeID(colours.GetID())
-    layout.show_marks(node)
+    views.show_marks(node)
     return node

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 import slicer
+from slicer.i18n import tr as _
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.provenance import Provenance
 from taskdenoise.scene import Node, sequences
-from taskdenoise.scene.volumes import fingerprint, set_voxels, set_window, window_of
+from taskdenoise.scene.freshness import INPUT, note_inputs
+from taskdenoise.scene.volumes import set_voxels, set_window, window_of
 
 ROLES = ("denoised", "residual")
 ROLE = "TaskDenoise.Role"
-INPUT = "TaskDenoise.Input"
-_PHASE, _GIVEN_NAME = "TaskDenoise.Phase", "TaskDenoise.GivenName"
-_made_from: dict[object, list[object]] = {}
+_GIVEN_NAME = "TaskDenoise.GivenName"
 
 
 def find_output(source: Node, role: str, class_name: str = "vtkMRMLScalarVolumeNode") -> Node | None:
@@ -27,36 +27,43 @@ def find_output(source: Node, role: str, class_name: str = "vtkMRMLScalarVolumeN
     return None
 
 
-def output_node(source: Node, role: str, class_name: str = "vtkMRMLScalarVolumeNode") -> Node:
-    """Reuse an earlier run's node, or add one beside the input."""
+def output_node(source: Node, role: str, class_name: str = "vtkMRMLScalarVolumeNode", *, listed: bool = True) -> Node:
+    """Reuse an earlier run's node, or add one: beside the input, if it is to be listed in the Data module."""
     if node := find_output(source, role, class_name):
         return node
-    node = slicer.mrmlScene.AddNewNodeByClass(
-        class_name, slicer.mrmlScene.GenerateUniqueName(f"{source.GetName()} {role}")
-    )
+    node = slicer.mrmlScene.CreateNodeByClass(class_name)
+    node.UnRegister(None)  # it comes with a reference for C++ callers
+    node.SetName(slicer.mrmlScene.GenerateUniqueName(f"{source.GetName()} {role}"))
     node.SetAttribute(ROLE, role)
     node.SetAttribute(_GIVEN_NAME, node.GetName())
-    _place_beside(node, source)
+    if not listed:
+        node.SetAttribute(
+            slicer.vtkMRMLSubjectHierarchyConstants.GetSubjectHierarchyExcludeFromTreeAttributeName(), "1"
+        )
+    slicer.mrmlScene.AddNode(node)
+    node.SetNodeReferenceID(INPUT, source.GetID())
+    if listed:
+        _place_beside(node, source)
     return node
 
 
-def is_made_from(output: Node, source: Node, phase: Node | None) -> bool:
-    """Whether these are the output's inputs, unedited since it was made or, after loading a scene, first seen."""
-    inputs = [source]
-    if phase:
-        inputs.append((sequences.is_sequence(source) and sequences.sequence_behind(phase)) or phase)
-    now: list[object] = [fingerprint(frame) for node in inputs for frame in sequences.frames_of(node)]
-    same_nodes = output.GetNodeReference(INPUT) is source and output.GetNodeReference(_PHASE) is phase
-    return same_nodes and _made_from.setdefault(fingerprint(sequences.frames_of(output)[0])[:2], now) == now
+def holds_another_scan(node: Node, source: Node | None) -> bool:
+    """Whether the node was filled from some other input, which may be gone by now."""
+    return bool(node.GetAttribute("TaskDenoise.Model")) and not (source and node.GetNodeReference(INPUT) is source)
 
 
 def check_outputs(source: Node, chosen: tuple[Node | None, Node | None]) -> None:
     nodes = [node for node in chosen if node]
     if source in nodes or len(set(nodes)) < len(nodes):
-        raise InputError("The input, the result and the residual must be three different nodes.")
+        raise InputError(_("The input, the result and the residual must be three different nodes."))
     if any(node.GetClassName() != _output_class(source) for node in nodes):
-        kind = "sequences" if sequences.is_sequence(source) else "scalar volumes"
-        raise InputError(f"The result and the residual must be {kind}.")
+        if sequences.is_sequence(source):
+            raise InputError(_("The result and the residual must be sequences."))
+        raise InputError(_("The result and the residual must be scalar volumes."))
+    for node in nodes:  # a script may refill a node of its own, but not one that we named after a scan
+        if holds_another_scan(node, source) and node.GetAttribute(_GIVEN_NAME) == node.GetName():
+            message = _('"{name}" holds the result of another scan. Give a new node, or none.')
+            raise InputError(message.format(name=node.GetName()))
 
 
 def store_outputs(
@@ -96,8 +103,7 @@ def store_outputs(
             if proxy := browser.GetProxyNode(node):
                 _show_like(proxy, shown, window)
         _place_beside(node, source)
-        node.SetNodeReferenceID(_PHASE, phase and phase.GetID())
-        is_made_from(node, source, phase)  # which notes the inputs as they are now
+        note_inputs(node, source, phase)
         nodes.append(node)
     return nodes[0], nodes[1]
 
@@ -135,7 +141,6 @@ def residual_window(residual_slice: Array) -> tuple[float, float]:
 
 
 def _place_beside(node: Node, source: Node) -> None:
-    node.SetNodeReferenceID(INPUT, source.GetID())
     if sequences.is_sequence(source):  # only their proxies are in the hierarchy
         return
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()

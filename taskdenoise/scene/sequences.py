@@ -1,6 +1,7 @@
 """Slicer's 4D data. A sequence node holds the frames, and a browser shows one of them in a proxy volume."""
 
 import slicer
+from slicer.i18n import tr as _
 
 from taskdenoise.core.errors import InputError
 from taskdenoise.scene import Node
@@ -13,7 +14,12 @@ def is_sequence(node: Node | None) -> bool:
 
 
 def sequence_behind(proxy: Node | None) -> Node | None:
-    return next(filter(None, (browser.GetSequenceNode(proxy) for browser in _browsers() if proxy)), None)
+    found = (browser.GetSequenceNode(proxy) for browser in _browsers() if proxy)
+    return next((sequence for sequence in found if sequence and sequence.GetNumberOfDataNodes()), None)
+
+
+def is_playing(proxy: Node | None) -> bool:
+    return any(browser.GetPlaybackActive() for browser in browsers_of(sequence_behind(proxy)))
 
 
 def proxy_of(sequence: Node | None) -> Node | None:
@@ -29,7 +35,7 @@ def frames_of(node: Node) -> list[Node]:
     if not is_sequence(node):
         return [node]
     if not node.GetNumberOfDataNodes():
-        raise InputError(f'The sequence "{node.GetName()}" is empty.')
+        raise InputError(_('The sequence "{name}" is empty.').format(name=node.GetName()))
     return [node.GetNthDataNode(k) for k in range(node.GetNumberOfDataNodes())]
 
 
@@ -39,7 +45,8 @@ def at_same_time(other: Node, frame: Node) -> Node:
         if sequence.GetNumberOfDataNodes() and frame in (frames := frames_of(sequence)):
             others = frames_of(sequence_behind(other) or other)
             if len(others) != len(frames):
-                raise InputError(f'"{other.GetName()}" must be a sequence of {len(frames)} frames, as the input is.')
+                message = _('"{name}" must be a sequence of {count} frames, as the input is.')
+                raise InputError(message.format(name=other.GetName(), count=len(frames)))
             return others[frames.index(frame)]
     return other
 

@@ -3,6 +3,7 @@
 import numpy as np
 import slicer
 import vtk
+from slicer.i18n import tr as _
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from taskdenoise.core.arrays import Array
@@ -17,14 +18,15 @@ _QUANTITIES = {"112031": "CT", "110852": "MR"}  # the DICOM codes that Slicer's 
 def volume_of(node: Node, *, most_components: int = 1) -> Volume:
     """Return the node's voxels, not copied, with their geometry before any parent transform."""
     if not (hasattr(node, "IsA") and node.IsA("vtkMRMLScalarVolumeNode")):
-        raise InputError("Choose a volume.")
+        raise InputError(_("Choose a volume."))
     name, image = f'"{node.GetName()}"', node.GetImageData()
     if node.IsA("vtkMRMLLabelMapVolumeNode"):
-        raise InputError(f"{name} is a label map. Choose the scan itself.")
+        raise InputError(_("{name} is a label map. Choose the scan itself.").format(name=name))
     if not (image and image.GetPointData().GetScalars() and image.GetNumberOfPoints()):
-        raise InputError(f"{name} is empty.")
+        raise InputError(_("{name} is empty.").format(name=name))
     if (count := image.GetNumberOfScalarComponents()) > most_components:
-        raise InputError(f"{name} has {count} values a voxel, like a colour image. Choose a scalar volume.")
+        message = _("{name} has {count} values a voxel, like a colour image. Choose a scalar volume.")
+        raise InputError(message.format(name=name, count=count))
     voxels = vtk_to_numpy(image.GetPointData().GetScalars())
     voxels = voxels.reshape(*image.GetDimensions()[::-1], *voxels.shape[1:])
     matrix = ijk_to_ras(node)
@@ -35,6 +37,10 @@ def ijk_to_ras(node: Node) -> Array:
     matrix = vtk.vtkMatrix4x4()
     node.GetIJKToRASMatrix(matrix)
     return np.asarray(slicer.util.arrayFromVTKMatrix(matrix))
+
+
+def is_left_handed(node: Node) -> bool:
+    return bool(np.linalg.det(ijk_to_ras(node)) < 0)
 
 
 def world_to_voxel(node: Node, position: tuple[float, ...]) -> Array:
@@ -54,8 +60,17 @@ def set_voxels(node: Node, voxels: Array) -> None:
     """Give the node contiguous [z, y, x] or [z, y, x, component] values, without a copy."""
     image = vtk.vtkImageData()
     image.SetDimensions(*voxels.shape[2::-1])
-    image.GetPointData().SetScalars(numpy_to_vtk(voxels.reshape(image.GetNumberOfPoints(), -1), deep=False))
+    image.GetPointData().SetScalars(shared_array(voxels.reshape(image.GetNumberOfPoints(), -1)))
     node.SetAndObserveImageData(image)
+
+
+def shared_array(values: Array) -> Node:
+    """Return a VTK array on the same memory, which it lets go of when it is deleted."""
+    array = numpy_to_vtk(values, deep=False)
+    # VTK would keep this attribute, and so the memory, long after the array has gone.
+    memory = vars(array).pop("_numpy_reference")
+    array.AddObserver(vtk.vtkCommand.DeleteEvent, lambda *_event: memory)
+    return array
 
 
 def add_volume(volume: Volume, name: str, class_name: str = "vtkMRMLScalarVolumeNode") -> Node:

@@ -1,0 +1,58 @@
+"""Loading Designer files, and filling in their labels and buttons."""
+
+import base64
+import html
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import slicer
+from PIL import Image
+
+from taskdenoise.core.arrays import Array
+from taskdenoise.core.resources import shipped_file
+
+
+def load_ui(name: str, layout: Any, **inner: str) -> Any:
+    """Add a Designer file's widget to a layout, and return its children by name.
+
+    `inner` names further files, by the widget that each goes into.
+    """
+    widget = _load(name)
+    layout.addWidget(widget)
+    for place, file in inner.items():
+        slicer.util.findChild(widget, place).layout().addWidget(_load(file))
+    return slicer.util.childWidgetVariables(widget)
+
+
+def set_keys(box: Any, keys: Sequence[str]) -> None:
+    """Give a combo box's items the values that are stored for them, which stay the same in every language."""
+    for index, key in enumerate(keys):
+        box.setItemData(index, key)
+
+
+def picture(values: Array, low: float, high: float, height: int) -> str:
+    """Return rich text that shows [y, x] values in grey."""
+    grey = np.clip((values - low) * 255 / ((high - low) or 1), 0, 255).astype(np.uint8)
+    size = (round(height * grey.shape[1] / grey.shape[0]), height)
+    buffer = io.BytesIO()
+    Image.fromarray(grey).resize(size, Image.Resampling.NEAREST).save(buffer, "png")
+    return f'<img src="data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}">'
+
+
+def set_available(button: Any, purpose: str, obstacle: str) -> None:
+    """A disabled control says what is missing."""
+    button.enabled = not obstacle
+    button.toolTip = html.escape(obstacle or purpose, quote=False)
+
+
+def set_note(label: Any, text: str) -> None:
+    """An empty note takes no room."""
+    label.text, label.visible = text, bool(text)
+
+
+def _load(name: str) -> Any:
+    widget = slicer.util.loadUI(str(shipped_file("Resources", f"UI/{name}.ui")))
+    widget.setMRMLScene(slicer.mrmlScene)
+    return widget
