@@ -1,6 +1,8 @@
 """The `taskdenoise` command. Commands import what they need as they run, so that --help answers at once."""
 
+import io
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +21,8 @@ from taskdenoise.core.errors import InputError, explain
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a redirected output cannot spell every name
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             with _stopping_in_order():
                 return super().invoke(ctx)
