@@ -49,18 +49,28 @@ def real_anatomy(kernel, anatomy, rng):
     return pictures
 
 
+def uniform(hu, hu_range=(-130, 150)):
+    """Return the evenest parts of what lies in this range inside the body, found from the noisy slice alone."""
+    smooth = ndimage.gaussian_filter(hu, 3)
+    tissue = (smooth > hu_range[0]) & (smooth < hu_range[1]) & ndimage.binary_fill_holes(smooth > -800)
+    if not tissue.any():
+        return tissue
+    spread = ndimage.maximum_filter(smooth, 9) - ndimage.minimum_filter(smooth, 9)
+    return ndimage.binary_opening(tissue & (spread < 2 * np.quantile(spread[tissue], 0.1)), iterations=3)
+
+
 def real_noise(slices, pixel_mm, hu_range=(-130, 150)):
-    """Lesions go in the uniform soft tissue of a real scan, which is found from the input alone."""
-    pictures = []
-    for hu in slices.astype(np.float32):
-        smooth = ndimage.gaussian_filter(hu, 3)
-        tissue = (smooth > hu_range[0]) & (smooth < hu_range[1]) & (ndimage.binary_fill_holes(smooth > -800))
-        if not tissue.any():
-            continue
-        spread = ndimage.maximum_filter(smooth, 9) - ndimage.minimum_filter(smooth, 9)
-        usable = ndimage.binary_opening(tissue & (spread < 2 * np.quantile(spread[tissue], 0.1)), iterations=3)
-        pictures.append(Picture(hu, pixel_mm, usable))
-    return pictures
+    pictures = (Picture(hu, pixel_mm, uniform(hu, hu_range)) for hu in slices.astype(np.float32))
+    return [picture for picture in pictures if picture.usable.any()]
+
+
+def phantom_noise(slices, pixel_mm):
+    """The head phantom is a dry skull. Its even parts are plastic inserts, and the air under its vault."""
+    count = len(slices)
+    return {
+        "plastic": real_noise(slices[1 : count // 2 : 2], pixel_mm, (50, 150)),
+        "air": real_noise(slices[2 * count // 3 : 9 * count // 10 : 2], pixel_mm, (-1030, -950)),
+    }
 
 
 def mr_tissue(kind, snr, count, rng, coils=8):

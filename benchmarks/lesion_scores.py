@@ -146,7 +146,7 @@ def noise_figures(pictures, show, size=16):
 def spots(pictures, show, diameters_mm, draws=4):
     """Count the lesion-like spots in usable tissue, and those in Gaussian noise of the same spectrum.
 
-    A spot is a peak or a pit of a disc's matched filter, beyond three, or four, of the filter's local standard deviations.
+    A spot is a peak or a pit of a disc's matched filter, beyond three or four local standard deviations.
     """
     rng, counts = np.random.default_rng(0), np.zeros((1 + draws, len(SPOT_DEVIATIONS)))
     for picture in pictures:

@@ -32,14 +32,14 @@ def test_noise_far_coarser_than_the_pixels_is_removed_too(factor):
     noisy = td.simulate_low_dose(clean, 0.7, td.Dose(4e3, "hann"), 0)
     clean, noisy = (ndimage.zoom(hu.astype(np.float32), (1, factor, factor)) for hu in (clean, noisy))
     tissue = radius(len(clean[0])) < 28 * factor
-    result = td.denoise_ct(noisy, (2.0, 0.7 / factor, 0.7 / factor))
+    result = td.denoise_ct(noisy, (2.0, 0.7 / factor, 0.7 / factor), look="smooth")
     assert rms((result - clean)[:, tissue]) < 0.45 * rms((noisy - clean)[:, tissue])
 
 
 def test_noise_falls_the_mean_stays_and_the_input_is_untouched():
     hu = body()
     hu.flags.writeable = False
-    result = td.denoise_ct(hu, SPACING)
+    result = td.denoise_ct(hu, SPACING, look="smooth")
     assert result.dtype == np.float32
     assert result[:, TISSUE].std() < 0.25 * 30
     assert abs((result - hu)[:, TISSUE].mean()) < 0.3
@@ -59,13 +59,13 @@ def test_a_lesion_keeps_its_contrast_and_stays_in_its_slice(lesion):
 
 def test_metal_on_an_extended_scale_keeps_its_value_and_the_tissue_round_it_loses_its_noise():
     metal = blur(30000.0 * (radius(96) < 6), 0.8)
-    error = td.denoise_ct(body() + metal, SPACING) - body(noise=0) - metal
+    error = td.denoise_ct(body() + metal, SPACING, look="smooth") - body(noise=0) - metal
     assert rms(error[:, TISSUE & (radius(96) > 10)]) < 5 and rms(error[:, radius(96) < 10]) < 35
 
 
 def test_a_scan_saved_with_a_window_is_denoised():
     truth, noisy = (volume.voxels[0].clip(-160, 240) for volume in (samples.head(), samples.low_dose_head()))
-    assert rms(td.denoise_ct(noisy) - truth) < 0.65 * rms(noisy - truth)
+    assert rms(td.denoise_ct(noisy, look="smooth") - truth) < 0.65 * rms(noisy - truth)
 
 
 def test_a_noise_free_scan_comes_back_almost_unchanged():
@@ -204,8 +204,8 @@ def test_bad_input_is_refused_with_its_cause(hu, options, cause):
 
 def test_a_crop_with_no_air_can_be_denoised():
     liver = body()[:, 30:66, 30:66]
-    assert td.denoise_ct(liver, SPACING).std() < 10
-    assert td.denoise_ct(liver + 200, SPACING, assume_hu=True).std() < 10
+    assert td.denoise_ct(liver, SPACING, look="smooth").std() < 10
+    assert td.denoise_ct(liver + 200, SPACING, assume_hu=True, look="smooth").std() < 10
 
 
 def test_one_jobs_threads_do_not_take_cores_from_the_next():

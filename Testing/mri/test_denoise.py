@@ -24,9 +24,11 @@ def test_every_path_halves_the_error(options, abdomen, rng):
     single, coils = (simulate_scan(abdomen, 4, rng, coils=count, **options) for count in (1, 8))
     image, truth = single.coils[0], np.abs(single.truth)
     before = rms(np.abs(image) - truth)
-    assert rms(td.denoise_mri(image) - single.maps * single.truth) < 0.5 * rms(image - single.maps * single.truth)
-    assert rms(td.denoise_mri(np.abs(image)) - truth) < 0.6 * before
-    assert rms(np.abs(td.denoise_coils(coils.coils)) - np.abs(coils.truth)) < 0.5 * before
+    assert rms(td.denoise_mri(image, look="smooth") - single.maps * single.truth) < 0.5 * rms(
+        image - single.maps * single.truth
+    )
+    assert rms(td.denoise_mri(np.abs(image), look="smooth") - truth) < 0.6 * before
+    assert rms(np.abs(td.denoise_coils(coils.coils, look="smooth")) - np.abs(coils.truth)) < 0.5 * before
 
 
 @pytest.mark.parametrize("factor", [1e-6, 1e6, np.exp(2.1j)])

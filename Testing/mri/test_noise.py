@@ -48,7 +48,7 @@ def test_padding_just_above_zero_is_padding_too(body, rng):
 def test_filtered_or_uneven_noise_is_removed(step, as_magnitude, body, rng):
     image, truth = scan_after(step, body, 4, rng, as_magnitude=as_magnitude)
     middle = radius(len(truth[0])) < len(truth[0]) / 4
-    before, after = (rms((np.abs(x) - truth)[0, middle]) for x in (image, td.denoise_mri(image)))
+    before, after = (rms((np.abs(x) - truth)[0, middle]) for x in (image, td.denoise_mri(image, look="smooth")))
     assert after < 0.62 * before
 
 
@@ -56,7 +56,9 @@ def test_filtered_or_uneven_noise_is_removed(step, as_magnitude, body, rng):
 def test_one_small_slice_that_was_zero_filled_is_denoised(kind, rng):
     truth = 4.0 * (radius(56) < 18) + 0j
     image, truth = (resize(values, (168, 168)) for values in (truth + complex_noise(truth.shape, rng), truth))
-    assert rms(np.abs(td.denoise_mri(kind(image))) - np.abs(truth)) < 0.6 * rms(np.abs(image) - np.abs(truth))
+    assert rms(np.abs(td.denoise_mri(kind(image), look="smooth")) - np.abs(truth)) < 0.6 * rms(
+        np.abs(image) - np.abs(truth)
+    )
 
 
 @pytest.mark.parametrize("step", STEPS)

@@ -7,13 +7,15 @@ from functools import partial
 
 import numpy as np
 
-from taskdenoise.core.arrays import Array, Floats
+from taskdenoise.core.arrays import Array, Floats, Mask
+from taskdenoise.core.blur import blur
 from taskdenoise.core.planes import Planes
 from taskdenoise.ct.grain import is_oversampled
 from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.ct.masks import with_masks_mirrored
 from taskdenoise.ct.networks import apply_network, build_network, network_input
 from taskdenoise.denoisers.interface import Analysis, Denoiser, Maps, Scan
+from taskdenoise.denoisers.natural_ct import natural_ct
 from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.runtime.runner import Runner
 from taskdenoise.runtime.tiles import tiled
@@ -61,5 +63,13 @@ class CtAnalysis(Analysis):
             stack, padding = with_masks_mirrored(stack)
             oversampled = is_oversampled(stack[0], planes.pixel_mm)
             smooth = self.denoiser.denoise_stacks(stack[None], settings.network_sigma, oversampled=oversampled)[0]
-            np.copyto(smooth, np.nan, where=padding[0])
-            yield {"smooth": smooth, "natural": smooth}
+            yield both_looks(blur(stack[0], settings.network_sigma), smooth, padding[0], oversampled=oversampled)
+
+
+def both_looks(given: Floats, smooth: Floats, padding: Mask, *, oversampled: bool) -> Maps:
+    """Take a [y, x] slice with air for its padding, and the network's result, which is changed in place."""
+    np.copyto(smooth, given, where=padding)
+    maps = {"smooth": smooth, "natural": natural_ct(given, smooth, cell=8 if oversampled else 4)}
+    for image in maps.values():
+        np.copyto(image, np.nan, where=padding)
+    return maps

@@ -28,7 +28,7 @@ MODELS = {
 }
 CT_MODELS, MRI_MODELS = (tuple(name for name in MODELS if MODELS[name].modality == kind) for kind in ("CT", "MR"))
 LOOKS = ("natural", "smooth")
-SMOOTH_COST = "The smooth look can erase small or faint lesions. It suits segmentation and rendering, not reading."
+SMOOTH_COST = "The smooth look can halve a small lesion's detectability. Use it to segment or render, not to read."
 MAX_SIGMA = 8.0
 
 Stage: TypeAlias = Literal["load", "analyse", "network", "finish"]

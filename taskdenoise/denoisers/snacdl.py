@@ -4,11 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from taskdenoise.core.arrays import Array
 from taskdenoise.denoisers.interface import Analysis, Denoiser, Maps, Scan
+from taskdenoise.denoisers.natural_mri import natural_mri
 from taskdenoise.denoisers.settings import MriSettings
 from taskdenoise.mri.denoise import denoise_slice
 from taskdenoise.mri.network import SnacNetwork
 from taskdenoise.mri.noise import reader
+from taskdenoise.mri.patches import masked
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.runtime.runner import Runner
 from taskdenoise.runtime.weight_files import read_model
@@ -32,9 +37,20 @@ class SnacAnalysis(Analysis):
     scan: MriScan
 
     def maps(self, indices: range, settings: MriSettings) -> Iterator[Maps]:
+        unit = self.scan.unit(self.noise_level(settings))
         for index in indices:
-            smooth = denoise_slice(self.runner, self.scan, index, self.scan.unit(self.noise_level(settings)))
-            yield {"input": self.scan.shown(index), "smooth": smooth, "natural": smooth}
+            smooth = denoise_slice(self.runner, self.scan, index, unit)
+            given = self.scan.shown(index)
+            yield {"input": given, "smooth": smooth, "natural": self._natural(index, given, smooth, unit)}
+
+    def _natural(self, index: int, given: Array, smooth: Array, unit: float) -> Array:
+        if not unit:
+            return smooth
+        own, filtering = self.scan[index], self.scan.noise.filtering
+        noise = np.maximum(np.abs(own.shading) * np.float32(unit * filtering.noise_passed), np.finfo("f4").tiny)
+        enlarged = np.sqrt(given.size / np.prod(filtering.acquired))
+        scanned = ~masked(own.image)
+        return np.where(scanned, natural_mri(given / noise, smooth / noise, scanned, enlarged) * noise, given)
 
     def noise_level(self, settings: MriSettings) -> float:
         return (settings.noise_level or self.scan.noise_level) * settings.noise_factor

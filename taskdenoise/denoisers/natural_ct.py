@@ -1,0 +1,78 @@
+"""The natural look for CT, whose noise has the spectrum of the scanner's kernel."""
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch.nn import functional as F
+
+from taskdenoise.core.arrays import Array, Floats
+from taskdenoise.denoisers.natural import (
+    FREQUENCIES,
+    MOST_NOISE_LEFT,
+    RingSpectrum,
+    falling_envelope,
+    put_back_gain,
+    variance_shares,
+)
+from taskdenoise.runtime.tensors import to_array, to_tensor
+
+_MEAN_FREQUENCIES, _NOISE_LEFT = (0.16, 0.22, 0.335), (MOST_NOISE_LEFT, 0.43, 0.35)
+"""Noise of a higher mean frequency, in cycles a pixel, hides less of a lesion, so more of it can go."""
+_EMPHASIS = FREQUENCIES**-0.24
+_CLEAR_DETAIL, _CLUTTER, _EDGE = 0.5, 0.45, 3.0
+"""Each is a local RMS of the smooth result's detail, over that of the noise."""
+_CLUTTERED_SHARE = (0.15, 0.35)
+
+
+def natural_ct(given: Floats, smooth: Floats, cell: int = 4) -> Floats:
+    """Take a [y, x] slice without padding, and its smooth result. `cell` is about the noise's grain, in pixels."""
+    residual, smoothed = to_tensor(given - smooth), to_tensor(smooth)
+    detail = smoothed - _spread(_soften(_pooled(smoothed, cell), 3, 1), cell, given.shape)
+    noise = _soften(_pooled(residual.square(), cell), 7, 2).clip(min=1e-12)
+    structure = _soften(_pooled(detail.square(), cell), 3, 1) / noise
+    # The network's faint detail is as often a blotch of noise as a lesion, so it takes the linear path too.
+    spectrum = RingSpectrum(residual.addcmul_(detail, _spread(1 - _above(structure, _CLEAR_DETAIL), cell, given.shape)))
+    gain, noise_left = ct_gain(spectrum.power())
+    # Among small vessels a lesion must stand out from them too, and they keep all their contrast.
+    spared = np.float32((MOST_NOISE_LEFT - noise_left) / (1 - noise_left)) * _clutter(structure)
+    return np.asarray(given - to_array(spectrum.filtered(1 - gain).mul_(_spread(1 - spared, cell, given.shape))))
+
+
+def ct_gain(power: Array) -> tuple[Floats, float]:
+    """Take the noise's power in each ring. Return the gain of faint detail, and the share of noise that it leaves."""
+    # A residual lacks some low frequencies, but no noise falls towards zero faster than back-projection's ramp.
+    power = FREQUENCIES * falling_envelope(ndimage.gaussian_filter1d(power, 1.0) / FREQUENCIES)
+    noise_left = float(np.interp(variance_shares(power) @ FREQUENCIES, _MEAN_FREQUENCIES, _NOISE_LEFT))
+    return put_back_gain(power, _EMPHASIS, noise_left), noise_left
+
+
+def _clutter(structure: Floats) -> Floats:
+    """Return how far each cell's surroundings, strong edges aside, are full of fine structure: from 0 to 1."""
+    inside = 1 - _above(ndimage.maximum_filter(structure, 5), _EDGE)
+    share = _soften(inside * _above(structure, _CLUTTER), 15, 2) / (_soften(inside, 15, 2) + np.float32(0.05))
+    least, most = _CLUTTERED_SHARE
+    return np.asarray(np.clip((share - least) / (most - least), 0, 1), np.float32)
+
+
+def _above(power_ratio: Floats, level: float) -> Floats:
+    """A soft step, from 0 to 1 where the ratio's root passes `level`."""
+    return np.asarray(1 - 1 / (1 + np.minimum(power_ratio, 1e6) ** 2 / np.float32(level**4)))
+
+
+def _pooled(image: torch.Tensor, cell: int) -> Floats:
+    height, width = image.shape
+    if height % cell or width % cell:
+        image = F.pad(image[None], (0, -width % cell, 0, -height % cell), mode="replicate")[0]
+    rows = to_array(image.unflatten(0, (-1, cell)).sum(1))
+    return np.asarray(sum(rows[:, k::cell] for k in range(cell)) / np.float32(cell**2))
+
+
+def _soften(cells: Floats, size: int, passes: int) -> Floats:
+    for _ in range(passes):
+        cells = ndimage.uniform_filter(cells, size)
+    return cells
+
+
+def _spread(cells: Floats, cell: int, shape: tuple[int, ...]) -> torch.Tensor:
+    spread: torch.Tensor = F.interpolate(to_tensor(cells)[None, None], scale_factor=cell, mode="bilinear")
+    return spread[0, 0, : shape[0], : shape[1]]
