@@ -40,4 +40,4 @@ def _without_floor(given: Floats, smooth: Floats, scanned: Mask, enlarged: float
     result = smooth + to_array(spectrum.filtered(gain))
     # Cutting off negative values would lift the mean of air, so it starts lower.
     result -= _CUT_OFF_LIFT * np.exp(-(np.minimum(np.abs(smooth) / _CUT_OFF_REACH, 5) ** 2))
-    return np.asarray(np.where(smooth < 0, result, np.maximum(result, 0)), np.float32)
+    return np.asarray(np.where(smooth < 0, smooth, np.maximum(result, 0)), np.float32)  # what is negative stays
