@@ -46,7 +46,7 @@ $(BIN)/pip:
 	sh Testing/system-packages.sh
 	touch $@
 
-$(WINDOWS)/ready: pyproject.toml $(wildcard Testing/windows/*.*) | $(BIN)/pip
+$(WINDOWS)/ready: pyproject.toml Testing/windows/install.sh Testing/windows/sitecustomize.py | $(BIN)/pip
 	$(BIN)/pip install -q uv
 	sh Testing/windows/install.sh $(WINDOWS) $(BIN)/uv "$(TORCH)"
 	touch $@
