@@ -121,12 +121,16 @@ class Trial:
             images.append([squares(picture.flattened(image), sites, self.size) for image in pair])
             change = squares(pair[0] - pair[1], sites, self.size)
             kept.append((change * shape).sum((1, 2)) / (self.contrast * (shape**2).sum()))
-        images = np.concatenate(images, axis=1)
-        scores = np.empty(images.shape[:2])
-        for scored, others in ((np.s_[::2], np.s_[1::2]), (np.s_[1::2], np.s_[::2])):
-            template = (images[0, others] - images[1, others]).mean(0)
-            scores[:, scored] = (images[:, scored] * template).sum((2, 3)) / np.linalg.norm(template)
-        return *scores, float(np.concatenate(kept).mean())
+        return *template_scores(np.concatenate(images, axis=1)), float(np.concatenate(kept).mean())
+
+
+def template_scores(images):
+    """Score [present or absent, site, y, x], each half of the sites with the template of the other half."""
+    scores = np.empty(images.shape[:2])
+    for scored, others in ((np.s_[::2], np.s_[1::2]), (np.s_[1::2], np.s_[::2])):
+        template = (images[0, others] - images[1, others]).mean(0)
+        scores[:, scored] = (images[:, scored] * template).sum((2, 3)) / np.linalg.norm(template)
+    return scores
 
 
 def noise_figures(pictures, show, size=16):

@@ -23,22 +23,27 @@ class RingSpectrum:
     """The spectrum of a real [y, x] image of noise."""
 
     def __init__(self, noise: torch.Tensor) -> None:
-        self._shape = tuple(noise.shape)
-        self._spectrum = torch.fft.rfft2(noise)
+        self.shape = tuple(noise.shape)
+        self.values = torch.fft.rfft2(noise)
 
     def power(self) -> Array:
         """Return the mean power in each ring, up to a constant."""
-        rings = _rings(self._shape)
+        rings = _rings(self.shape)
         step = 1 + len(rings) // 200  # a few thousand values are plenty
-        values, sampled = to_array(self._spectrum)[::step, ::step].ravel(), rings[::step, ::step].ravel()
+        values, sampled = to_array(self.values)[::step, ::step].ravel(), rings[::step, ::step].ravel()
         counts, sums = np.bincount(sampled), np.bincount(sampled, np.abs(values).astype(float) ** 2)
         known = np.flatnonzero(counts)
         return np.asarray(np.interp(np.arange(len(FREQUENCIES)), known, sums[known] / counts[known]) + 1e-30)
 
     def filtered(self, gain: Floats) -> torch.Tensor:
         """Return the image with a gain in each ring."""
-        image: torch.Tensor = torch.fft.irfft2(self._spectrum * to_tensor(gain.take(_rings(self._shape))), self._shape)
+        image: torch.Tensor = torch.fft.irfft2(self.values * on_grid(gain, self.shape), self.shape)
         return image
+
+
+def on_grid(by_ring: Floats, shape: tuple[int, ...]) -> torch.Tensor:
+    """Give each frequency in the spectrum of an image of this shape the value of its ring."""
+    return to_tensor(by_ring.take(_rings(shape)))
 
 
 def variance_shares(power: Array) -> Array:

@@ -1,5 +1,7 @@
 """The natural look for CT, whose noise has the spectrum of the scanner's kernel."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from scipy import ndimage
@@ -24,8 +26,21 @@ _CLEAR_DETAIL, _CLUTTER, _EDGE = 0.5, 0.45, 3.0
 _CLUTTERED_SHARE = (0.15, 0.35)
 
 
+class FaintPart(NamedTuple):
+    """A slice's noise and faint detail, the gain of each ring, and how much of what that takes out may go."""
+
+    spectrum: RingSpectrum
+    gain: Floats
+    share: torch.Tensor
+
+
 def natural_ct(given: Floats, smooth: Floats, cell: int = 4) -> Floats:
     """Take a [y, x] slice without padding, and its smooth result. `cell` is about the noise's grain, in pixels."""
+    spectrum, gain, share = faint_part(given, smooth, cell)
+    return np.asarray(given - to_array(spectrum.filtered(1 - gain).mul_(share)))
+
+
+def faint_part(given: Floats, smooth: Floats, cell: int) -> FaintPart:
     residual, smoothed = to_tensor(given - smooth), to_tensor(smooth)
     detail = smoothed - _spread(_soften(_pooled(smoothed, cell), 3, 1), cell, given.shape)
     noise = _soften(_pooled(residual.square(), cell), 7, 2).clip(min=1e-12)
@@ -35,7 +50,7 @@ def natural_ct(given: Floats, smooth: Floats, cell: int = 4) -> Floats:
     gain, noise_left = ct_gain(spectrum.power())
     # Among small vessels a lesion must stand out from them too, and they keep all their contrast.
     spared = np.float32((MOST_NOISE_LEFT - noise_left) / (1 - noise_left)) * _clutter(structure)
-    return np.asarray(given - to_array(spectrum.filtered(1 - gain).mul_(_spread(1 - spared, cell, given.shape))))
+    return FaintPart(spectrum, gain, _spread(1 - spared, cell, given.shape))
 
 
 def ct_gain(power: Array) -> tuple[Floats, float]:
