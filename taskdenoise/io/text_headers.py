@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 _MOST_HEADER_BYTES = 1 << 24
+_LONGEST_NAME = 4096
 _MOST_FILES = 20_000
 _MILLIMETRES = {
     1.0: ("", "?", "???", "mm", "millimeter", "millimetre", "pixel", "voxel", "px", "none", "unknown"),
@@ -44,7 +45,7 @@ def named_files(value: str, following: Sequence[str], header: Path) -> list[Path
     elif "%" in words[0] and len(words) >= 4 and not (header.parent / value).is_file():
         first, last, step = map(int, words[1:4])
         names = [words[0] % k for k in range(first, last + (1 if step > 0 else -1), step)[:_MOST_FILES]]
-    if not names:
+    if not names or any("\0" in name or len(name) > _LONGEST_NAME for name in names):
         raise ValueError("it names no data file")
     # A link to a header may have its voxels beside it, or beside its target.
     folder = header.parent if (header.parent / names[0]).exists() else Path(os.path.realpath(header)).parent

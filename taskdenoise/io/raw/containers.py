@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from taskdenoise.core.limits import check_size
 from taskdenoise.core.volume import Volume
 from taskdenoise.io.raw import ArrayHints
 from taskdenoise.io.raw.arrays import axis_labels, from_array
+from taskdenoise.io.raw.isolation import isolated
 
 _BART_SLICES = 13
 _BART_ORDER = "x,y,k?z,coil(,frame)?"  # its own dimensions, with only the kind of the third left to say
@@ -55,13 +57,16 @@ def read_matlab(path: Path, hints: ArrayHints) -> list[Volume]:
     with path.open("rb") as file:
         is_hdf5 = io.matlab.matfile_version(file)[0] == 2
     if is_hdf5:
-        import h5py
-
-        with h5py.File(path) as file:
-            array = hdf5_array(file, path, hints).T
-    else:
-        array = _matlab_array(path, hints)
+        import_module("h5py")  # once, and not in each child
+    array = isolated(lambda: (_matlab_hdf5_array if is_hdf5 else _matlab_array)(path, hints), path)
     return from_array(array, path, hints, "y,x" if array.ndim == 2 else None)
+
+
+def _matlab_hdf5_array(path: Path, hints: ArrayHints) -> Array:
+    import h5py
+
+    with h5py.File(path) as file:
+        return hdf5_array(file, path, hints).T
 
 
 def _matlab_array(path: Path, hints: ArrayHints) -> Array:

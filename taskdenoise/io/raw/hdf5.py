@@ -1,8 +1,10 @@
 """ISMRMRD and fastMRI files."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from xml.etree import ElementTree
 
 import h5py
@@ -14,6 +16,7 @@ from taskdenoise.core.volume import Volume
 from taskdenoise.io.raw import ArrayHints
 from taskdenoise.io.raw.arrays import axis_labels, from_array
 from taskdenoise.io.raw.containers import check_stored, choose_array, hdf5_array
+from taskdenoise.io.raw.isolation import isolated
 from taskdenoise.io.raw.readouts import Encoding, Readout, reconstruct
 from taskdenoise.io.raw.sampling import check_sampling
 from taskdenoise.mri.sources import central, to_images
@@ -23,18 +26,25 @@ _NOISE, _CALIBRATION_AND_IMAGING, _REVERSE = 19, 21, 22
 _SIEMENS_COUNTERS = 5  # Ida to Ide, which its converter puts first among the user's
 _NOT_IMAGING = (19, 20, 23, 24, 26, 27, 28, 29, 30, 31)
 
+Remainder: TypeAlias = Callable[[], list[Volume]]
+"""The work that is left once the file has been parsed."""
+
 
 def read_hdf5(path: Path, hints: ArrayHints) -> list[Volume]:
+    return isolated(lambda: _parse(path, hints), path)()
+
+
+def _parse(path: Path, hints: ArrayHints) -> Remainder:
     name = f'"{path.name}"'
     with h5py.File(path) as file:
         groups = {key: item for key, item in file.items() if isinstance(item, h5py.Group) and _is_ismrmrd(item)}
         if groups and (hints.variable is None or hints.variable in groups):
             hints.refuse(path, "axes", "domain")
-            return _read_scan_among(groups, path, hints)
+            return _parse_scan_among(groups, path, hints)
         if isinstance(file.get("kspace"), h5py.Dataset) and hints.variable in (None, "kspace"):
-            return _fastmri(file, path, hints)
+            return _parse_fastmri(file, path, hints)
         if hints.variable or hints.axes:
-            return from_array(hdf5_array(file, path, hints), path, hints, None)
+            return partial(from_array, hdf5_array(file, path, hints), path, hints, None)
         raise InputError(
             f"{name} holds no raw data: neither ISMRMRD acquisitions nor a fastMRI kspace array. "
             f"If it holds another array, name that with {option('variable')}."
@@ -45,7 +55,7 @@ def _is_ismrmrd(group: h5py.Group) -> bool:
     return "xml" in group and "head" in (getattr(group.get("data"), "dtype", np.dtype(bool)).names or ())
 
 
-def _read_scan_among(groups: dict[str, h5py.Group], path: Path, hints: ArrayHints) -> list[Volume]:
+def _parse_scan_among(groups: dict[str, h5py.Group], path: Path, hints: ArrayHints) -> Remainder:
     """Beside the scan there may be a noise measurement, a calibration or another scan, in any order."""
     name, scans = f'"{path.name}"', {}
     for key in [hints.variable] if hints.variable else sorted(groups, key=lambda key: key != "dataset"):
@@ -58,8 +68,12 @@ def _read_scan_among(groups: dict[str, h5py.Group], path: Path, hints: ArrayHint
     if not scans:
         raise InputError(f"{name} holds no imaging readouts, so there is no raw data to denoise.")
     key = choose_array(scans, path, hints)
-    frames = _ismrmrd(ElementTree.fromstring(np.ravel(groups[key]["xml"][()])[0]), scans[key], name)
-    return _noted(frames, f"Read the group {key!r} of {name}, which has {len(groups)}." * (len(groups) > 1))
+    choice = f"Read the group {key!r} of {name}, which has {len(groups)}." * (len(groups) > 1)
+    return partial(_ismrmrd, _text(groups[key]["xml"]), scans[key], name, choice)
+
+
+def _text(dataset: h5py.Dataset) -> bytes:
+    return bytes(np.ravel(dataset[()])[0])
 
 
 def _noted(frames: list[Volume], *notes: str) -> list[Volume]:
@@ -89,7 +103,8 @@ def _has(head: Any, *flags: int) -> bool:
     return bool(int(head["flags"]) & sum(1 << (flag - 1) for flag in flags))
 
 
-def _ismrmrd(header: ElementTree.Element, acquisitions: Array, name: str) -> list[Volume]:
+def _ismrmrd(xml: bytes, acquisitions: Array, name: str, choice: str) -> list[Volume]:
+    header = ElementTree.fromstring(xml)
     is_cartesian = (header.findtext("{*}encoding/{*}trajectory") or "cartesian").lower() in ("cartesian", "epi")
     encoded = tuple(map(int, _zyx(header, "encodedSpace/matrixSize")))
     given_field = _zyx(header, "encodedSpace/fieldOfView_mm")
@@ -140,7 +155,7 @@ def _ismrmrd(header: ElementTree.Element, acquisitions: Array, name: str) -> lis
         )
     patient = _patient(header)
     frames = [replace(frame, patient=patient) for frame in reconstruct(readouts, encoding, noise, name)]
-    return _noted(frames, note, _shortfall(header, readouts, name))
+    return _noted(frames, choice, note, _shortfall(header, readouts, name))
 
 
 def _patient(header: ElementTree.Element) -> str:
@@ -161,26 +176,33 @@ def _shortfall(header: ElementTree.Element, readouts: list[Readout], name: str) 
     return ""
 
 
-def _fastmri(file: h5py.File, path: Path, hints: ArrayHints) -> list[Volume]:
+def _parse_fastmri(file: h5py.File, path: Path, hints: ArrayHints) -> Remainder:
     """Its k-space is [slice, coil, readout, line], without the coil axis for one coil."""
     kspace, name = file["kspace"], f'"{path.name}"'
     check_stored(kspace, name)
     own_axes = ["z", "coil", "y", "x"] if kspace.ndim == 4 else ["z", "y", "x"]
     if axis_labels(hints.axes) not in ([], own_axes) or hints.domain == "image":
-        return from_array(kspace[()], path, replace(hints, domain=hints.domain or "kspace"), ",".join(own_axes))
+        return partial(
+            from_array, kspace[()], path, replace(hints, domain=hints.domain or "kspace"), ",".join(own_axes)
+        )
     if kspace.dtype.kind != "c" or kspace.ndim not in (3, 4):
         raise InputError(
             f"The kspace of {name} must be complex [slice, coil, y, x], not {kspace.dtype} {kspace.shape}. "
             f"If it has other axes, name them with {option('axes')}."
         )
+    xml = _text(file["ismrmrd_header"]) if "ismrmrd_header" in file else b""
+    return partial(_fastmri, kspace[()], xml, str(file.attrs.get("patient_id", "")), name)
+
+
+def _fastmri(kspace: Array, xml: bytes, patient: str, name: str) -> list[Volume]:
     spacing, kept = np.ones(3), kspace.shape[-2:]
-    if "ismrmrd_header" in file:
-        header = ElementTree.fromstring(file["ismrmrd_header"][()])
+    if xml:
+        header = ElementTree.fromstring(xml)
         field, wanted = _zyx(header, "encodedSpace/fieldOfView_mm"), _zyx(header, "reconSpace/fieldOfView_mm")
         spacing = np.array([_where_given(wanted, field)[0], field[2] / kept[0], field[1] / kept[1]])
         kept = (round(wanted[2] / spacing[1]), round(wanted[1] / spacing[2]))
-    images = np.empty((*kspace.shape[1:-2], len(kspace), *np.minimum(kept, kspace.shape[-2:])), np.complex64)
+    images = np.empty((*kspace.shape[1:-2], len(kspace), *np.clip(kept, 1, kspace.shape[-2:])), np.complex64)
     for index, lines in enumerate(kspace):
         check_sampling(lines.reshape(-1, 1, *lines.shape[-2:]).any(0), name, is_3d=False)
         images[..., index, :, :] = central(to_images(lines, (-2, -1)), kept)
-    return [Volume(images, np.diag(spacing)[:, ::-1], np.zeros(3), name, patient=str(file.attrs.get("patient_id", "")))]
+    return [Volume(images, np.diag(spacing)[:, ::-1], np.zeros(3), name, patient=patient)]

@@ -1,5 +1,7 @@
 """Siemens .dat files."""
 
+from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +13,28 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.volume import Volume
 from taskdenoise.io.raw import ArrayHints
+from taskdenoise.io.raw.isolation import isolated
 from taskdenoise.io.raw.readouts import Encoding, Readout, reconstruct
 
 _CARTESIAN, _THREE_D = 1, 4
 _READOUT_OVERSAMPLING = 2
+_CLOSING_BYTES = 512  # of the block that ends a measurement, which holds no samples
 
 
 def read_twix(path: Path, hints: ArrayHints) -> list[Volume]:
+    hints.refuse(path, "axes", "domain", "variable")
+    return reconstruct(*isolated(lambda: _parse(path), path), f'"{path.name}"')
+
+
+def _parse(path: Path) -> tuple[list[Readout], Encoding, list[Array]]:
     """Take the last measurement; earlier ones are adjustments, the noise scan among them."""
     name = f'"{path.name}"'
-    hints.refuse(path, "axes", "domain", "variable")
-    measurements = twixtools.read_twix(str(path), parse_geometry=False, parse_pmu=False, verbose=False)
+    with redirect_stdout(StringIO()) as printed:  # twixtools only prints that it has met damage, and goes on
+        measurements = twixtools.read_twix(str(path), parse_geometry=False, parse_pmu=False, verbose=False)
+    extent = measurements[-1].get("raidfile_hdr")
+    is_cut_off = extent is not None and int(extent["off_"]) + int(extent["len_"]) > path.stat().st_size + _CLOSING_BYTES
+    if is_cut_off or "error" in printed.getvalue().lower():
+        raise InputError(f"{name} cannot be read: it is cut off or damaged. Copy it again.")
     noise = [block.data for scan in measurements for block in scan["mdb"] if block.is_flag_set("NOISEADJSCAN")]
     protocol = measurements[-1]["hdr"]["MeasYaps"]
     kspace, slab = protocol["sKSpace"], protocol["sSliceArray"]["asSlice"][0]
@@ -44,7 +57,7 @@ def read_twix(path: Path, hints: ArrayHints) -> list[Volume]:
         kept[1] * oversampling[1],
         _READOUT_OVERSAMPLING * kept[2],
     )
-    return reconstruct(readouts, Encoding(tuple(matrix), field, kept), noise, name)
+    return readouts, Encoding(tuple(matrix), field, kept), noise
 
 
 def _readout(block: Any, table: Array) -> Readout:
