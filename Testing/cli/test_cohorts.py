@@ -7,6 +7,7 @@ import time
 
 import nibabel
 import numpy as np
+import psutil
 import pytest
 from distributed import LocalCluster
 
@@ -21,7 +22,15 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="Needs links or proce
 @pytest.fixture(scope="module")
 def scheduler():
     """In this process, which has loaded torch already."""
-    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, dashboard_address=None, host="127.0.0.1", scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster:
+    with LocalCluster(
+        n_workers=1,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp://",
+        dashboard_address=None,
+        host="127.0.0.1",
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
         yield "--scheduler", cluster.scheduler_address
 
 
@@ -42,7 +51,9 @@ def test_every_file_is_accounted_for_and_a_bad_header_fails_one_scan(tmp_path, c
     nibabel.Nifti1Pair(ct_voxels().T, np.eye(4)).to_filename(source / "pair.img")
     for name in ("notes.txt", ".hidden", "k.npy"):
         (source / name).write_text("text")
-    command("batch", "ct", source, tmp_path / "out", "--strength", 0, *scheduler, refusal="4 denoised, 0 skipped, 3 failed")
+    command(
+        "batch", "ct", source, tmp_path / "out", "--strength", 0, *scheduler, refusal="4 denoised, 0 skipped, 3 failed"
+    )
     assert {name: (row["outcome"], row["files"]) for name, row in rows(tmp_path / "out").items()} == {
         **dict.fromkeys(["a/series-1", "pair.hdr"], ("denoised", "2")),
         **dict.fromkeys(["linked/series-1", "linked/series-2"], ("denoised", "1")),
@@ -68,8 +79,6 @@ def test_ctrl_c_prints_one_line_and_leaves_a_summary(tmp_path):
     words = [sys.executable, "-m", "taskdenoise", "batch", "ct", tmp_path / "in", tmp_path / "out"]
     hear_it = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, **hear_it) as run:
-        import psutil
-
         while len(psutil.Process(run.pid).children()) < 2 and run.poll() is None:
             time.sleep(0.05)
         os.killpg(run.pid, signal.SIGINT)

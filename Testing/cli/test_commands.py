@@ -1,12 +1,12 @@
 import csv
 import os
-import signal
 import subprocess
 import sys
 import threading
 import time
 
 import numpy as np
+import psutil
 from distributed import Client, LocalCluster
 
 import taskdenoise as td
@@ -63,7 +63,7 @@ def test_a_batch_finishes_when_one_of_two_workers_is_killed(tmp_path, command):
             deadline = time.monotonic() + 120
             while not (done := list(tmp_path.glob("out/*.json"))) and time.monotonic() < deadline:
                 time.sleep(0.01)
-            os.kill(victim, signal.SIGKILL)
+            psutil.Process(victim).kill()
             finished_at_kill.append(len(done))
 
         threading.Thread(target=kill_midway).start()

@@ -77,7 +77,12 @@ def test_files_that_we_did_not_write_are_never_replaced(source, tmp_path, comman
     command("ct", source, tmp_path / "unreadable.nii", refusal="did not write")
     command("ct", source, tmp_path / "a.nii", "--figure", tmp_path / "photo.png", refusal="did not write")
     command(*evaluate, "--csv", tmp_path / "b.mhd", refusal="names a scan")
-    for option, name in (("--csv", "data.csv"), ("--figure", "photo.png"), ("--report", "page.html"), ("--csv", "b.raw")):
+    for option, name in (
+        ("--csv", "data.csv"),
+        ("--figure", "photo.png"),
+        ("--report", "page.html"),
+        ("--csv", "b.raw"),
+    ):
         command(*evaluate, option, tmp_path / name, refusal="did not write")
     command("demo", tmp_path, refusal="did not write")
     assert contents(tmp_path) == before

@@ -106,7 +106,8 @@ def ismrmrd_header(matrix=(SIZE, SIZE, 1), thickness=(3, 3), centre=None, trajec
         "<fieldOfView_mm><x>64</x><y>64</y><z>{4}</z></fieldOfView_mm></{0}>".format(space, *matrix, size)
         for space, size in zip(("encodedSpace", "reconSpace"), thickness, strict=True)
     )
-    line = f"<kspace_encoding_step_1><center>{matrix[1] // 2 if centre is None else centre}</center></kspace_encoding_step_1>"
+    centre = matrix[1] // 2 if centre is None else centre
+    line = f"<kspace_encoding_step_1><center>{centre}</center></kspace_encoding_step_1>"
     encoding = f"{spaces}<encodingLimits>{line}</encodingLimits><trajectory>{trajectory}</trajectory>"
     return f'<ismrmrdHeader xmlns="http://www.ismrm.org/ISMRMRD"><encoding>{encoding}</encoding></ismrmrdHeader>'
 

@@ -1,6 +1,7 @@
 import re
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pydicom
@@ -14,6 +15,8 @@ from Testing.phantoms import read_voxels, rms, write_image, write_series
 
 
 def errors_in(path):
+    if sys.platform == "win32":
+        pytest.skip("dciodvfy is not installed on Windows.")
     lines = subprocess.run(["dciodvfy", path], capture_output=True, text=True).stderr.splitlines()
     assert lines
     return {line for line in lines if line.startswith("Error")}

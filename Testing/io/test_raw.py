@@ -212,9 +212,9 @@ def test_what_is_ambiguous_or_unusable_is_named(coils, tmp_path, command, rng):
         "undersampled": kspace_of(coils) * (np.arange(48) % 2),
         "cannot be read": np.array([{}], object),
     }
-    for cause, array in arrays.items():
-        np.save(tmp_path / "a.npy", array)
-        command("mri", tmp_path / "a.npy", tmp_path / "out.nrrd", refusal=cause)
+    for number, (cause, array) in enumerate(arrays.items()):
+        np.save(tmp_path / f"{number}.npy", array)
+        command("mri", tmp_path / f"{number}.npy", tmp_path / "out.nrrd", refusal=cause)
     h5py.File(tmp_path / "empty.h5", "w").close()
     command("mri", tmp_path / "empty.h5", tmp_path / "out.nrrd", refusal="no raw data")
     (tmp_path / "a.dat").write_bytes(b"not twix" * 100)

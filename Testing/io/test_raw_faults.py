@@ -20,7 +20,7 @@ from Testing.io.specimens import (
     write_slices,
     write_twix,
 )
-from Testing.phantoms import write_image
+from Testing.phantoms import radius, write_image
 
 COILS = coil_images()
 LINES = cartesian_lines(kspace_of(COILS)[:, 0])
@@ -108,8 +108,8 @@ def test_the_fields_of_a_struct_are_offered(tmp_path):
 
 
 @pytest.mark.parametrize(("turn", "start"), [(2, -1), (1, 0), (2 * np.pi, 0), (360, -180), (4096, 0)])
-def test_a_phase_in_any_unit_joins_its_magnitude_and_is_never_taken_for_one(turn, start, tmp_path):
-    image = np.tile(COILS[1], (1, 3, 3))
+def test_a_phase_in_any_unit_joins_its_magnitude_and_is_never_taken_for_one(turn, start, tmp_path, rng):
+    image = 20j * (radius(64) < 24) + rng.normal(size=(3, 64, 64, 2)) @ [1, 1j]
     magnitude = write_image(tmp_path / "m.nii", np.abs(image))
     phase = write_image(tmp_path / "p.nii", (np.angle(image) * turn / (2 * np.pi) - start) % turn + start)
     np.testing.assert_allclose(read_mri(magnitude, phase=phase)[0].voxels, image, atol=0.01)
@@ -119,6 +119,8 @@ def test_a_phase_in_any_unit_joins_its_magnitude_and_is_never_taken_for_one(turn
 
 @pytest.mark.parametrize(("letter", "part"), [("P", "phase"), ("R", "real")])
 def test_dicom_that_says_it_is_no_magnitude_is_refused(letter, part, tmp_path):
-    write_slices(tmp_path, [dicom_slice(0, Modality="MR", RescaleIntercept=500, ImageType=["ORIGINAL", "PRIMARY", letter])])
+    write_slices(
+        tmp_path, [dicom_slice(0, Modality="MR", RescaleIntercept=500, ImageType=["ORIGINAL", "PRIMARY", letter])]
+    )
     with pytest.raises(td.InputError, match=f"the {part} part"):
         read_mri(tmp_path)

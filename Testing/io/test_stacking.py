@@ -38,7 +38,8 @@ def numbers_of(folder):
 
 
 def patch(file, old, new):
-    assert old in (data := file.read_bytes()) and len(old) == len(new)
+    data = file.read_bytes()
+    assert old in data and len(old) == len(new)
     file.write_bytes(data.replace(old, new))
 
 
@@ -46,7 +47,9 @@ def patch(file, old, new):
 @pytest.mark.parametrize("keyword", TRAITS)
 def test_whatever_tells_images_apart_parts_their_stacks(keyword, shift, tmp_path):
     kinds = [0, 1, 1, 0, 0, 1]  # so that the order of the images does not give them away
-    write_slices(tmp_path, [at(k, k // 2 * 2 + shift * n, **{keyword: TRAITS[keyword][n]}) for k, n in enumerate(kinds)])
+    write_slices(
+        tmp_path, [at(k, k // 2 * 2 + shift * n, **{keyword: TRAITS[keyword][n]}) for k, n in enumerate(kinds)]
+    )
     assert numbers_of(tmp_path) == [[1, 4, 5], [2, 3, 6]]
 
 
@@ -84,7 +87,9 @@ def test_rounding_neither_splits_nor_refuses_a_series(tmp_path_factory, seed, st
     positions = start + step * np.arange(5)[:, None] * np.cross(*axes[:2])
     cosines = (axes[:2].ravel() + rng.uniform(-1, 1, (5, 6)) * 10.0**-cosine_places).round(cosine_places)
     slices = [
-        dicom_slice(k, ImagePositionPatient=positions[k].round(places).tolist(), ImageOrientationPatient=list(cosines[k]))
+        dicom_slice(
+            k, ImagePositionPatient=positions[k].round(places).tolist(), ImageOrientationPatient=list(cosines[k])
+        )
         for k in range(5)
     ]
     volume = read_volume(write_slices(folder, slices))
@@ -99,7 +104,11 @@ def test_micro_ct_slices_a_few_microns_apart_are_not_repeats(tmp_path):
 
 @pytest.mark.parametrize(
     "tags",
-    [lambda k: {"SeriesInstanceUID": f"2.25.9{k}"}, lambda k: {"SOPInstanceUID": "1"}, lambda k: {"SpacingBetweenSlices": 0}],
+    [
+        lambda k: {"SeriesInstanceUID": f"2.25.9{k}"},
+        lambda k: {"SOPInstanceUID": "1"},
+        lambda k: {"SpacingBetweenSlices": 0},
+    ],
 )
 def test_odd_tags_leave_one_volume(tags, tmp_path):
     volume = read_volume(write_slices(tmp_path, [dicom_slice(k, **tags(k)) for k in range(3)]))
@@ -134,7 +143,13 @@ def test_an_end_slice_cut_off_anywhere_is_named(suffix, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "tags", [{"ImagePositionPatient": None}, {"PixelSpacing": [0, 1]}, {"RescaleIntercept": None}, {"NumberOfFrames": 2 * 10**9}]
+    "tags",
+    [
+        {"ImagePositionPatient": None},
+        {"PixelSpacing": [0, 1]},
+        {"RescaleIntercept": None},
+        {"NumberOfFrames": 2 * 10**9},
+    ],
 )
 def test_a_slice_with_a_bad_tag_that_is_needed_is_named_with_it(tags, tmp_path):
     write_slices(tmp_path, [dicom_slice(0, **tags), dicom_slice(1), dicom_slice(2)])
@@ -143,11 +158,18 @@ def test_a_slice_with_a_bad_tag_that_is_needed_is_named_with_it(tags, tmp_path):
 
 
 def test_a_derived_series_drops_private_and_bad_tags_and_mends_commas(tmp_path, command):
-    source = write_slices(tmp_path / "in", [dicom_slice(0, EchoTime=2.25, KVP=120.5)])
-    for old, new in ((b"70.5", b"70,5"), (b"0.8\\0.8", b"0,8\\0,8"), (b"2.25\x18", b"n/a \x18"), (b"IS\2\0002 ", b"IS\2\0x ")):
+    source = write_slices(tmp_path / "in", [dicom_slice(0, EchoTime=7.75, KVP=120.5)])
+    for old, new in (
+        (b"70.5", b"70,5"),
+        (b"0.8\\0.8", b"0,8\\0,8"),
+        (b"7.75", b"n/a "),
+        (b"IS\2\0002 ", b"IS\2\0x "),
+    ):
         patch(source / "0.dcm", old, new)
     command("ct", source, tmp_path / "out", "--strength", 0)
     written = pydicom.dcmread(tmp_path / "out/00001.dcm")
     assert (written.PatientWeight, written.PixelSpacing, written.KVP) == (70.5, [0.8, 0.8], 120.5)
-    assert written.PatientName == "Phantom^É" and written.ReferencedImageSequence[0].ReferencedSOPInstanceUID == "2.25.7"
+    assert (
+        written.PatientName == "Phantom^É" and written.ReferencedImageSequence[0].ReferencedSOPInstanceUID == "2.25.7"
+    )
     assert "EchoTime" not in written and b"secret" not in (tmp_path / "out/00001.dcm").read_bytes()

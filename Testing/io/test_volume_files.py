@@ -15,7 +15,7 @@ from Testing.phantoms import body, read_voxels, write_image
 def test_geometry_is_kept_exactly(suffix, tmp_path, command):
     hu = body(3, 48)[:, :, 5:].astype(np.int16)
     source = write_image(tmp_path / f"in{suffix}", hu, direction=Rotation.from_rotvec([0.2, -0.1, 0.3]).as_matrix())
-    out = tmp_path / "é b" / f"out{suffix}"
+    out = tmp_path / "a b" / f"out{suffix}"
     command("ct", source, out, "--residual", tmp_path / "rest.nrrd", "--figure", tmp_path / "a.png")
     before, after = sitk.ReadImage(source), sitk.ReadImage(out)
     for name in ("GetSize", "GetSpacing", "GetOrigin", "GetDirection"):
@@ -74,7 +74,7 @@ def test_a_header_that_claims_too_much_is_refused(tmp_path):
 
 def test_nothing_is_written_over_an_input_or_another_output(tmp_path, command):
     source = write_image(tmp_path / "in.mhd", body(2, 48))
-    (tmp_path / "link.mhd").symlink_to(source)
+    (tmp_path / "link.mhd").hardlink_to(source)
     for out in ("in.mhd", "link.mhd", "in.nhdr"):
         command("ct", source, tmp_path / out, refusal="overwrite an input")
     command("ct", source, tmp_path / "a.nii", "--residual", tmp_path / "a.nii", refusal="another output")

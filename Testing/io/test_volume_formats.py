@@ -31,8 +31,8 @@ def test_nifti_keeps_its_space_units_and_timing(kind, name, unit, mm, tmp_path):
     image.set_sform(AFFINE + np.eye(4, k=1) * 2e-4 * (np.arange(4) < 3), "mni")
     image.header.set_xyzt_units(unit, "msec")
     image.header["pixdim"][4], image.header["toffset"] = 2500, 40
+    (tmp_path / "a.nii").write_bytes(b"a twin that is not to be read")
     image.to_filename(tmp_path / name)
-    (tmp_path / "a.nii").exists() or (tmp_path / "a.nii").write_bytes(b"a twin that is not to be read")
     source, frames = nibabel.load(tmp_path / name), read_frames(tmp_path / name)
     np.testing.assert_allclose([frame.voxels for frame in frames], source.get_fdata().T, rtol=1e-6)
     np.testing.assert_allclose(affine_of(frames[0])[:3], source.affine[:3] * mm)
@@ -81,7 +81,8 @@ def test_an_nrrd_series_keeps_its_axes_space_and_units(axis, encoding, tmp_path)
 def test_slices_in_files_of_their_own_are_joined(tmp_path):
     for k, image in enumerate(ct_voxels()):
         image.tofile(tmp_path / f"s{k:02}.raw")
-    nhdr = "NRRD0004\ntype: short\ndimension: 3\nsizes: 32 32 3\nspacings: 1 1 4\nendian: little\nencoding: raw\ndata file: "
+    nhdr = "NRRD0004\ntype: short\ndimension: 3\nsizes: 32 32 3\nspacings: 1 1 4\n"
+    nhdr += "endian: little\nencoding: raw\ndata file: "
     mhd = "NDims = 3\nDimSize = 32 32 3\nElementSpacing = 1 1 4\nElementType = MET_SHORT\nElementDataFile = "
     for name, start in (("a.nhdr", nhdr), ("a.mhd", mhd)):
         for files in ("s%02d.raw 0 2 1\n", "LIST\ns00.raw\ns01.raw\ns02.raw\n"):
