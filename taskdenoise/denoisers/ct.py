@@ -14,6 +14,7 @@ from taskdenoise.ct.grain import is_oversampled
 from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.ct.masks import with_masks_mirrored
 from taskdenoise.ct.networks import apply_network, build_network, network_input
+from taskdenoise.ct.padding import AIR_HU
 from taskdenoise.denoisers.interface import Analysis, Denoiser, Maps, Scan
 from taskdenoise.denoisers.natural_ct import natural_ct
 from taskdenoise.denoisers.settings import CtSettings
@@ -68,7 +69,7 @@ class CtAnalysis(Analysis):
 
 def both_looks(given: Floats, smooth: Floats, padding: Mask, *, oversampled: bool) -> Maps:
     """Take a [y, x] slice with air for its padding, and the network's result, which is changed in place."""
-    np.copyto(smooth, given, where=padding)
+    np.copyto(smooth, given, where=padding & (given < AIR_HU + 1))  # but not where a mask's inside is mirrored
     maps = {"smooth": smooth, "natural": natural_ct(given, smooth, cell=8 if oversampled else 4)}
     for image in maps.values():
         np.copyto(image, np.nan, where=padding)

@@ -32,23 +32,25 @@ def with_phase(magnitude: Array, phase: Array, name: str) -> Array:
 
 
 def looks_like_phase(images: Array) -> bool:
-    """Whether [..., y, x] values span a whole turn in a usual unit, and wrap round it."""
+    """Whether [..., y, x] values span a whole turn in a usual unit and wrap round it, but are not noise alone."""
     span = float(images.max()) - float(images.min())
-    return any(0.97 * turn < span <= 1.001 * turn for turn in (1, 2, 2 * np.pi, *_TURNS)) and _wraps(images)
+    if not (any(0.97 * turn < span <= 1.001 * turn for turn in (1, 2, 2 * np.pi, *_TURNS)) and _wraps(images)):
+        return False
+    return bool(np.mean(np.abs(np.diff(images.astype(np.float32))) > span / 2) < 0.22)  # a quarter, in even noise
 
 
 def _wraps(images: Array) -> bool:
-    """In a magnitude, larger steps between pixels are rarer. A wrapped phase has many from one end to the other."""
+    """A magnitude's highest values are rare, or clipped. A wrapped phase has them often, and beside its lowest."""
     low, high = float(images.min()), float(images.max())
-    if not 0 < high - low < np.inf or images.shape[-1] < 2:
+    if not 0 < high - low < np.inf or images.shape[-1] < 2 or np.mean(images == high) > 0.005:
         return False
     shares = (images.astype(np.float32) - np.float32(low)) / np.float32(high - low)
-    is_inner = (shares > 0) & (shares < 1)  # which leaves out a mask, clipping, and the flat parts of a phantom
+    is_inner = shares > 0  # which leaves out a mask
     steps = np.abs(np.diff(shares))[is_inner[..., 1:] & is_inner[..., :-1]]
     counts = np.histogram(shares[is_inner], 16, (0, 1))[0]
-    is_spread = counts.min() > 0.002 * counts.sum() and min(counts[0], counts[-1]) > 0.5 * np.median(counts[1:-1])
-    whole, middling = np.sum(steps > 0.85), np.sum((steps > 0.55) & (steps < 0.7))  # noise alone has 1 to 5
-    return bool(is_spread and whole > max(10, 0.002 * steps.size, 0.12 * middling))
+    is_spread = counts.min() > 0.002 * counts.sum() and min(counts[0], counts[-1]) > 0.15 * np.median(counts[1:-1])
+    whole, middling = np.sum(steps > 0.85), np.sum((steps > 0.55) & (steps < 0.7))
+    return bool(is_spread and whole > max(10, 0.0005 * steps.size, 0.05 * middling))
 
 
 def _full_turn(low: float, high: float, wraps: bool) -> float:
