@@ -45,7 +45,7 @@ def _mask_value(image: Array) -> float | None:
         return None
     # A scan that was saved with a window fades into its lowest value, and never goes below it.
     nearest, middle = np.quantile(rim - value, [0.05, 0.5])
-    return None if value > AIR_HU and rim.min() > value and nearest < 0.35 * middle else value
+    return None if value > AIR_HU and nearest < 0.35 * middle and image.min() == value else value
 
 
 def _rim(rows: Array, value: float) -> Array:
