@@ -76,7 +76,10 @@ def rows(name, pictures, diameters, plain, ours, peer, sites, most_rounds=60):
     def blurred(width, picture, values):
         return blur(plain(picture, values), width)
 
-    width = optimize.brentq(lambda w: noise_figures(uniform, partial(blurred, w))[0] - target, 0, 12, xtol=0.01)
+    def miss(width):
+        return abs(noise_figures(uniform, partial(blurred, width))[0] - target)
+
+    width = optimize.minimize_scalar(miss, bounds=(0.3, 4), options={"xatol": 0.01}).x
     methods[f"blur, {width:.1f} px"] = partial(blurred, width)
     for method, show in (methods | ({"BM3D": remembered(peer)} if peer else {})).items():
         count = BM3D_PICTURES if method == "BM3D" else len(pictures)

@@ -20,10 +20,10 @@ from taskdenoise.runtime.tensors import to_array, to_tensor
 
 _MEAN_FREQUENCIES, _NOISE_LEFT = (0.16, 0.22, 0.335), (MOST_NOISE_LEFT, 0.43, 0.35)
 """Noise of a higher mean frequency, in cycles a pixel, hides less of a lesion, so more of it can go."""
-_EMPHASIS = FREQUENCIES**-0.24
+_EMPHASIS = np.hypot(FREQUENCIES, 0.1) ** -0.4
 _CLEAR_DETAIL, _CLUTTER, _EDGE = 0.5, 0.45, 3.0
 """Each is a local RMS of the smooth result's detail, over that of the noise."""
-_CLUTTERED_SHARE = (0.15, 0.35)
+_CLUTTERED_SHARE, _NOISE_LEFT_IN_CLUTTER = (0.15, 0.35), 0.57
 
 
 class FaintPart(NamedTuple):
@@ -49,7 +49,7 @@ def faint_part(given: Floats, smooth: Floats, cell: int) -> FaintPart:
     spectrum = RingSpectrum(residual.addcmul_(detail, _spread(1 - _above(structure, _CLEAR_DETAIL), cell, given.shape)))
     gain, noise_left = ct_gain(spectrum.power())
     # Among small vessels a lesion must stand out from them too, and they keep all their contrast.
-    spared = np.float32((MOST_NOISE_LEFT - noise_left) / (1 - noise_left)) * _clutter(structure)
+    spared = np.float32((_NOISE_LEFT_IN_CLUTTER - noise_left) / (1 - noise_left)) * _clutter(structure)
     return FaintPart(spectrum, gain, _spread(1 - spared, cell, given.shape))
 
 
