@@ -83,11 +83,15 @@ def _grown(mask: Mask, pixels: int) -> Mask:
 def _mirror(packed_outside: bytes, shape: tuple[int, int]) -> tuple[Array, Array]:
     """Return the flat indices of the pixels near the inside, and of their mirror images."""
     outside = _unpacked(packed_outside, shape)
-    spans = (np.flatnonzero(~outside.all(axis)) for axis in (1, 0))
+    spans = [np.flatnonzero(~outside.all(axis)) for axis in (1, 0)]
     box = tuple(slice(max(0, span[0] - _MIRRORED_PIXELS), span[-1] + 1 + _MIRRORED_PIXELS) for span in spans)
     outside, corner = outside[box], np.array([[side.start] for side in box])
     distance, nearest = ndimage.distance_transform_edt(outside, return_indices=True)
-    targets = sources = np.array(np.nonzero(outside & (distance <= _MIRRORED_PIXELS)))
+    targets = np.array(np.nonzero(outside & (distance <= _MIRRORED_PIXELS)))
+    # Far from a small mask, its curved rim would stretch the noise. The sides of its bounding box do not.
+    first, size = np.array([[span[0]] for span in spans]) - corner, np.array([[np.ptp(span) + 1] for span in spans])
+    folded = (targets - first) % (2 * size)
+    sources = first + np.minimum(folded, 2 * size - 1 - folded)
     for _ in range(_MOST_REFLECTIONS):  # a mirror image may lie beyond a small mask's far side
         sources = (2 * nearest[:, *sources] - sources).clip(0, np.array(outside.shape)[:, None] - 1)
     return np.ravel_multi_index(targets + corner, shape), np.ravel_multi_index(nearest[:, *sources] + corner, shape)
