@@ -5,7 +5,8 @@ folder=$(realpath "$1")
 shift
 
 export WINEPREFIX="$folder/wine" WINEDEBUG=-all
-export WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml="  # Python's own C library; no offer to install .NET
+# Microsoft's C and C++ libraries, since torch crashes in Wine's own. No offer to install .NET, and no crash dialog.
+export WINEDLLOVERRIDES="ucrtbase,vcruntime140,vcruntime140_1,msvcp140=n,b;mscoree,mshtml,winedbg.exe="
 export WINEPATH="Z:$folder/python/Library/bin"
 export KMP_AFFINITY=disabled  # torch's OpenMP stops at Wine's account of the cores
 export LC_ALL=C.UTF-8  # how Wine spells file names on this side
