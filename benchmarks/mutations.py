@@ -25,6 +25,7 @@ from taskdenoise.cli.outputs import Outputs
 from taskdenoise.core.errors import InputError
 from taskdenoise.denoisers.settings import CtSettings, MriSettings
 from taskdenoise.io.raw import ArrayHints
+from taskdenoise.io.reading import read_frames
 from Testing.io.specimens import write_all
 
 MOST_SECONDS, MOST_BYTES = 2, 10**9
@@ -64,6 +65,13 @@ def run(name, kind, path, axes, out):
         mri_files.denoise_file(path, Outputs(out), MriSettings(), hints=hints)
 
 
+def is_sound(output):
+    try:
+        return all(np.isfinite(frame.voxels).all() for frame in read_frames(output))
+    except InputError:
+        return False
+
+
 def in_child(*job):
     """Return the outcome, and the seconds of processor time and bytes of memory that it took."""
     reader, writer = os.pipe()
@@ -73,11 +81,13 @@ def in_child(*job):
         signal.alarm(600)
         try:
             run(*job)
-            outcome = "result"
+            outcome = "result" if is_sound(job[-1]) else "an output that is not finite, or cannot be read"
         except InputError:
             outcome = "refusal"
         except BaseException as error:
-            place = traceback.extract_tb(error.__traceback__)[-1]
+            place = [
+                step for step in traceback.extract_tb(error.__traceback__) if "site-packages" not in step.filename
+            ][-1]
             outcome = f"{error!r:.200} at {Path(place.filename).name}:{place.lineno}"
         os.write(writer, outcome.encode(errors="replace"))
         os._exit(0)

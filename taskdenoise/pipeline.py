@@ -45,10 +45,12 @@ def check(values: Array, name: str, settings: Settings, *, has_coils: bool = Fal
 
 def checked(volume: Volume, settings: Settings) -> Volume:
     """As `check`, for a volume that may name its modality."""
-    (hounsfield if isinstance(settings, CtSettings) else checks).check_modality(volume.modality, volume.name)
-    checks.check_component(volume.component, volume.name)
     if isinstance(settings, CtSettings):
+        hounsfield.check_modality(volume.modality, volume.name, not_hu=settings.not_hu)
         volume = replace(volume, unit=hounsfield.checked_unit(volume.unit, volume.name, not_hu=settings.not_hu))
+    else:
+        checks.check_modality(volume.modality, volume.name)
+    checks.check_component(volume.component, volume.name)
     check(volume.voxels, volume.name, settings, has_coils=volume.voxels.ndim == 4)
     return replace(volume, modality=settings.modality)
 

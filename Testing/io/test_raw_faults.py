@@ -117,10 +117,10 @@ def test_a_phase_in_any_unit_joins_its_magnitude_and_is_never_taken_for_one(turn
         read_mri(phase)
 
 
-@pytest.mark.parametrize(("letter", "part"), [("P", "phase"), ("R", "real")])
+@pytest.mark.parametrize(("letter", "part"), [("P", "the phase part"), ("R", "the real part"), ("ADC", "computed map")])
 def test_dicom_that_says_it_is_no_magnitude_is_refused(letter, part, tmp_path):
     write_slices(
         tmp_path, [dicom_slice(0, Modality="MR", RescaleIntercept=500, ImageType=["ORIGINAL", "PRIMARY", letter])]
     )
-    with pytest.raises(td.InputError, match=f"the {part} part"):
+    with pytest.raises(td.InputError, match=part):
         read_mri(tmp_path)

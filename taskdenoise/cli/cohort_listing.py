@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from taskdenoise.core.volume import DicomFrame
@@ -24,6 +24,9 @@ class Entry:
     problem: str = ""
     left_out: str = ""
     """What it is, if not a scan to denoise."""
+    study: str = ""
+    is_capture: bool = False
+    """A secondary capture is a screenshot if its study has scans. Otherwise it may be the scan."""
 
 
 def list_cohort(folder: Path, out_folder: Path, *, with_raw: bool) -> list[Entry]:
@@ -39,8 +42,9 @@ def list_cohort(folder: Path, out_folder: Path, *, with_raw: bool) -> list[Entry
     for file in others:
         if file not in taken:
             by_folder[file.parent].append(file)
-    for files in by_folder.values():
-        entries += _dicom_entries(files, folder)
+    dicom = [entry for files in by_folder.values() for entry in _dicom_entries(files, folder)]
+    scanned = {entry.study for entry in dicom if entry.frames and not entry.is_capture}
+    entries += [replace(e, left_out="a screenshot") if e.is_capture and e.study in scanned else e for e in dicom]
     entries += [Entry(path.relative_to(folder), (path,), problem=why) for path, why in listing.unreachable.items()]
     entries += [Entry(path.relative_to(folder), (path,), left_out=what) for path, what in listing.passed_over.items()]
     return sorted(entries, key=lambda entry: entry.name.parent)
@@ -55,6 +59,7 @@ def _dicom_entries(files: list[Path], folder: Path) -> Iterator[Entry]:
         own = {frame.path for frame in frames}
         if (lost := by_message.get(stack.problem)) and damaged.pop(lost, None):
             own.add(lost)
-        yield Entry(files[0].parent.relative_to(folder) / f"series-{number}", tuple(sorted(own)), frames, stack.problem)
+        name, study = files[0].parent.relative_to(folder) / f"series-{number}", stack.tags.text("StudyInstanceUID")
+        yield Entry(name, tuple(sorted(own)), frames, stack.problem, study=study, is_capture=stack.is_capture)
     yield from (Entry(file.relative_to(folder), (file,), problem=why) for file, why in damaged.items())
     yield from (Entry(file.relative_to(folder), (file,), left_out=what) for file, what in found.left_out.items())

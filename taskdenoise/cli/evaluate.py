@@ -67,7 +67,9 @@ def evaluate(
     check_destinations(list(outputs.values()), paths_of(source, chosen["weights"]))
     for output_kind, path in outputs.items():
         check_replaceable(path, output_kind)
-    volume = read_raw_or_volume(source, ArrayHints(axes, domain, variable), series)[0]
+    volume, *later = read_raw_or_volume(source, ArrayHints(axes, domain, variable), series)
+    if note := f"{volume.note} {f'Evaluating the first of {len(later) + 1} frames.' * bool(later)}".strip():
+        click.echo(note, err=True)
     modality = _settle_modality(volume, (modality or "").upper(), chosen)
     denoising = options.take_settings(SETTINGS[modality], chosen)
     volume = checked(volume, denoising)

@@ -84,8 +84,10 @@ def _identity(path: Path) -> object:
 
 def _home_of_draft(target: Path) -> Path:
     """A draft lies beside its target, unless that is a folder which cannot be swapped for another."""
-    is_fixed = target == Path.cwd() or os.path.ismount(target) or not os.access(target.parent, os.W_OK)
-    return target if is_fixed and target.is_dir() else target.parent
+    if not target.is_dir():
+        return target.parent
+    is_fixed = target.samefile(".") or os.path.ismount(target) or not os.access(target.parent, os.W_OK)
+    return target if is_fixed else target.parent
 
 
 def _check_writable(path: Path) -> None:

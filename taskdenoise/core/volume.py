@@ -47,7 +47,7 @@ class Volume:
     unit: str = ""
     """Of the values, where the file states one that is not HU."""
     component: str = ""
-    """Of a complex MR image, where the file states it: magnitude, phase, real or imaginary."""
+    """Of MR, where the file states it: magnitude, phase, real, imaginary, or a map such as that of ADC."""
     header: object = None
     """That of a NIfTI or NRRD source, for an output in the same format to keep its space, units and timing."""
 

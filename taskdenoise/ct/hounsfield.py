@@ -11,15 +11,18 @@ from taskdenoise.ct.padding import AIR_HU
 
 _SAMPLED_VOXELS = 200_000
 _LARGEST_MAGNITUDE = 1e6
+_CONE_BEAM_MODALITIES = ("XA", "RF", "DX", "PX", "IO")  # as C-arms and dental scanners label their volumes
 _OTHER_RANGE = 1e-30  # other units may fill nearly all of float32's range
 _OVERRIDE = f"If it is a crop of a CT scan, say so with {option('assume_hu', True)}."
 _OTHER_UNITS = f"For CT in other units, such as cone-beam or micro-CT, give {option('not_hu', True)}."
 UNSPECIFIED_UNIT = "US"  # as DICOM names it
 
 
-def check_modality(modality: str, name: str) -> None:
-    if modality not in ("", "CT", "OT"):
-        raise InputError(f"{name} is not a CT scan: its modality is {modality}. Load a CT series.")
+def check_modality(modality: str, name: str, *, not_hu: bool = False) -> None:
+    is_cone_beam = modality in _CONE_BEAM_MODALITIES
+    if modality not in ("", "CT", "OT") and not (is_cone_beam and not_hu):
+        way_out = _OTHER_UNITS if is_cone_beam else "Load a CT series."
+        raise InputError(f"{name} is not a CT scan: its modality is {modality}. {way_out}")
 
 
 def checked_unit(unit: str, name: str, *, not_hu: bool) -> str:

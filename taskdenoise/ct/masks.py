@@ -27,6 +27,7 @@ def with_masks_mirrored(slices: Array) -> tuple[Floats, Mask]:
             outside |= _solid(np.packbits(given == value).tobytes(), given.shape)
             if outside.any() and not outside.all():
                 targets, sources = _mirror(np.packbits(outside).tobytes(), outside.shape)
+                image[outside] = AIR_HU
                 np.put(image, targets, image.take(sources))
     return prepared, padding
 

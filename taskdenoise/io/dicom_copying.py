@@ -37,7 +37,7 @@ class TagCopier:
         elements = {}
         for tag, given in list(source.items()):
             is_cached = isinstance(given, RawDataElement)
-            key = (int(tag), given.VR, given.value if is_cached else None, character_set)
+            key = (int(tag), given.VR, given.value if is_cached else ..., character_set)
             if not is_cached or key not in self._encoded:
                 self._encoded[key] = _encoded(source, tag, encodings)
             if element := self._encoded[key]:

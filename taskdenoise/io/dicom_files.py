@@ -14,8 +14,10 @@ from taskdenoise.io.dicom_tags import PIXEL_KEYWORDS, Tags, items_of, read_heade
 from taskdenoise.io.dicom_traits import TRAITS, Trait, Value
 
 NOT_DICOM = "not a scan"
+_COPY_AGAIN = "Copy it again, or remove it."
 _GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
 _FARTHEST_MM = 1e6
+_MOST_PADDING_BYTES = 256
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
@@ -49,6 +51,7 @@ class Contents:
     slices: tuple[Slice, ...] = ()
     damage: str = ""
     """What is wrong, to follow the file's name in a sentence."""
+    way_out: str = _COPY_AGAIN
     other: str = ""
     """What the file is, if it is neither slices nor damaged."""
     lacks: str = ""
@@ -59,8 +62,10 @@ class Contents:
         return self.tags.text("SeriesInstanceUID") if self.tags else ""
 
 
+@dataclass
 class _DamageError(Exception):
-    pass
+    damage: str
+    way_out: str = _COPY_AGAIN
 
 
 def contents_of(path: Path) -> Contents:
@@ -79,7 +84,7 @@ def contents_of(path: Path) -> Contents:
         return _contents(path, header, tags)
     except _DamageError as error:
         is_named = any(tag > 0x0020000E for tag in header.keys())  # noqa: SIM118 - else its series' UID may be cut
-        return Contents(path, tags if is_named else None, damage=str(error))
+        return Contents(path, tags if is_named else None, damage=error.damage, way_out=error.way_out)
 
 
 def _starts_with_a_tag(start: bytes) -> bool:
@@ -111,11 +116,16 @@ def _contents(path: Path, header: FileDataset, tags: Tags) -> Contents:
         return Contents(path, tags, other=f"an image without {lacks}", lacks=lacks)
     (rows,), (columns,) = (_needed(tags, keyword, 1, 1, 65535) for keyword in ("Rows", "Columns"))
     count = tags.number("NumberOfFrames") or len(frames)
-    if count != len(frames):
-        raise _DamageError(f"has a NumberOfFrames of {count:.0f}, but gives the positions of {len(frames)}")
     length = getattr(header.get_item(keyword, keep_deferred=True), "length", _UNDEFINED_LENGTH)
-    if length < count * rows * columns:
-        raise _DamageError(f"holds fewer pixels than its {columns:.0f} Columns and {rows:.0f} Rows")
+    wanted = count * rows * columns * (tags.number("SamplesPerPixel") or 1) * (tags.number("BitsAllocated") or 16) / 8
+    if length != _UNDEFINED_LENGTH and not 0.6 * wanted < length < 1.01 * wanted + _MOST_PADDING_BYTES:
+        size = f"Columns, Rows and NumberOfFrames ({columns:.0f}, {rows:.0f} and {count:.0f})"
+        raise _DamageError(f"does not hold as many pixels as its {size} call for")
+    if count != len(frames):
+        raise _DamageError(
+            f"has a NumberOfFrames of {count:.0f}, but gives the position of {len(frames)}",
+            "If the file is sound, save it as a volume file from Slicer or dcm2niix.",
+        )
     shape, is_compressed = (int(rows), int(columns)), length == _UNDEFINED_LENGTH
     slices = (_slice(path, k, frame, shape, is_compressed) for k, frame in enumerate(frames))
     return Contents(path, tags, tuple(slices))

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pydicom.uid import SecondaryCaptureImageStorage
-
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.volume import DicomFrame
 from taskdenoise.io.dicom_files import NOT_DICOM, Contents, contents_of
@@ -45,12 +43,12 @@ def survey(files: Sequence[Path]) -> Survey:
     with quietly():
         found = _with_lost_slices_marked([contents_of(file) for file in files])
         stacks = [stack for series in _series(found) for stack in stacks_of(s for one in series for s in one.slices)]
-        scans = [stack for stack in stacks if stack.tags.text("SOPClassUID") != SecondaryCaptureImageStorage] or stacks
+        scans = [stack for stack in stacks if not stack.is_capture] or stacks
         result = Survey()
         blame: dict[object, str] = {}
         for one in found:
             if one.damage:
-                result.damaged[one.path] = f'"{one.path.name}" {one.damage}. Copy it again, or remove it.'
+                result.damaged[one.path] = f'"{one.path.name}" {one.damage}. {one.way_out}'
                 blame.setdefault(one.series_uid or one.path.parent, result.damaged[one.path])
                 blame.setdefault(_description(one), result.damaged[one.path])
         blame.pop((), None)

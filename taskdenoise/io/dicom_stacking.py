@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from pydicom.uid import SecondaryCaptureImageStorage
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
@@ -36,6 +37,10 @@ class Stack:
     @property
     def tags(self) -> Tags:
         return self.slices[0].tags
+
+    @property
+    def is_capture(self) -> bool:
+        return self.tags.text("SOPClassUID") == SecondaryCaptureImageStorage
 
     def __str__(self) -> str:
         first, count = self.slices[0], len(self.slices)

@@ -65,13 +65,10 @@ class Tags:
             if (element := holder.get_item(tag, keep_deferred=True)) is None:
                 continue
             try:
-                value = element.value if is_text and isinstance(element.value, bytes) else holder[tag].value
+                words = _as_words(element.value if is_text and isinstance(element.value, bytes) else holder[tag].value)
             except Exception:  # pydicom fails in many ways on a bad value
                 return ["(damaged)"]
-            if isinstance(value, bytes):
-                value = value.decode("latin-1").split("\\")
-            values = value if isinstance(value, list | MultiValue) else [] if value is None else [value]
-            if any(words := [str(item).strip(" \0") for item in values]):
+            if any(words):
                 return words
         return []
 
@@ -80,14 +77,21 @@ class Tags:
 
     def numbers(self, key: str | int) -> tuple[float, ...]:
         """Return nothing unless every value is a finite number."""
-        return as_numbers(self.words(key))
+        return _as_numbers(self.words(key))
 
     def number(self, *keys: str | int) -> float | None:
         """Return the first value of the first tag that holds numbers."""
         return next((values[0] for key in keys if (values := self.numbers(key))), None)
 
 
-def as_numbers(words: list[str]) -> tuple[float, ...]:
+def _as_words(value: object) -> list[str]:
+    if isinstance(value, bytes):
+        value = value.decode("latin-1").split("\\")
+    values = value if isinstance(value, list | MultiValue) else [] if value is None else [value]
+    return [str(item).strip(" \0") for item in values]
+
+
+def _as_numbers(words: list[str]) -> tuple[float, ...]:
     """Software in some locales writes a decimal comma, which is taken as one unless it could part thousands."""
     if len(words) == 1 and _COULD_BE_THOUSANDS.fullmatch(words[0]):
         return ()

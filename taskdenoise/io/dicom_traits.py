@@ -1,5 +1,6 @@
 """What tells the images of one DICOM series apart."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -14,6 +15,8 @@ _COMPONENTS = {"M": "magnitude", "P": "phase", "R": "real", "I": "imaginary"}
 _COMPONENT_WORDS = _COMPONENTS | {word.upper(): word for word in _COMPONENTS.values()} | {"PHASE MAP": "phase"}
 _GE_COMPONENT = 0x0043102F
 _MAPS = ("EFF_ATOMIC_NUM", "ELECTRON_DENSITY", "MAT_SPECIFIC", "MAT_FRACTIONAL", "MAT_VALUE_BASED")
+_MR_MAPS = ("ADC", "EADC", "FA", "RCBF", "RCBV", "MTT", "TTP", "T1_MAP", "T2_MAP", "FIELD_MAP")
+_PHYSICAL_UNIT = re.compile(r"^(ms|s|hz|ppm|%|deg(rees?)?|(m|milli)?rad\w*)$|/", re.IGNORECASE)
 _NO_UNIT = ("", "US", "1", "NORMALIZED", "NO UNITS", "NONE")
 
 
@@ -42,13 +45,23 @@ class Trait:
 
 
 def component(tags: Tags) -> str:
-    """Which part of a complex MR image this is, if the file says."""
+    """Which part of a complex MR image this is, or which map, if the file says."""
     words = [*tags.words("ComplexImageComponent"), *tags.words("ImageType")[2:]]
+    if not {"P", "PHASE", "PHASE MAP"} & set(words) and (kind := _mr_map(tags)):
+        return f"{kind} map"
     if named := [_COMPONENT_WORDS[word] for word in words if word in _COMPONENT_WORDS]:
         return "phase" if "phase" in named else named[0]
     code = tags.text(_GE_COMPONENT) if _maker(tags) == "GE" and tags.text("Modality") == "MR" else ""
     code = str(ord(code)) if "" < code < " " and len(code) == 1 else code  # still bytes, where the file names no VR
     return dict(zip("0123", _COMPONENTS.values(), strict=True)).get(code, "")
+
+
+def _mr_map(tags: Tags) -> str:
+    """Return the quantity or the unit of an MR image that was computed from others."""
+    if tags.text("Modality") != "MR":
+        return ""
+    kinds = (word.removesuffix(" MAP") for word in _image_type(tags)[2:] if word in _MR_MAPS or word.endswith(" MAP"))
+    return next(kinds, "") or (name if _PHYSICAL_UNIT.search(name := tags.text("RescaleType")) else "")
 
 
 def unit(tags: Tags) -> str:

@@ -66,7 +66,7 @@ def write(frames: Sequence[Volume], path: Path, keys: Mapping[str, str]) -> None
         "CompressedData": False,
         "TransformMatrix": _words(matrix.ravel().tolist()),
         "Offset": _words([*volume.origin.tolist(), 0][:count]),
-        "ElementSpacing": _words([*volume.spacing_mm[::-1], volume.time_step or 1.0][:count]),
+        "ElementSpacing": _words([*volume.spacing_mm[::-1], volume.time_step][:count]),
         **keys,
         "DimSize": _words([*volume.voxels.shape[::-1], len(frames)][:count]),
         "ElementType": next(name for name, kind in _TYPES.items() if kind == volume.voxels.dtype.str[1:]),

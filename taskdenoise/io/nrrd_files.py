@@ -196,7 +196,7 @@ def _fits(layout: _Layout, frames: Sequence[Volume]) -> bool:
 def _describe(frames: Sequence[Volume]) -> list[str]:
     """Several frames lie along a fourth axis of space, which is how ITK keeps a time step."""
     volume, has_frames = frames[0], len(frames) > 1
-    rows = np.diag([0, 0, 0, volume.time_step or 1.0])
+    rows = np.diag([0, 0, 0, volume.time_step])
     rows[:3, :3] = volume.steps[::-1]
     width = 3 + has_frames
     shape = (*volume.voxels.shape[::-1], len(frames))

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
@@ -85,7 +86,7 @@ def read_volume_file(path: Path) -> list[Volume]:
             reason = f"its header has the bad value {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
             raise InputError(f"{name} cannot be read: {reason[:200]}. Copy or export it again.") from error
     check_placed(frames[0])
-    return frames
+    return frames if 0 < frames[0].time_step < np.inf else [replace(frame, time_step=1.0) for frame in frames]
 
 
 def check_file_can_hold(volume: Volume, path: Path) -> None:

@@ -18,6 +18,11 @@ def check_modality(modality: str, name: str) -> None:
 
 
 def check_component(component: str, name: str) -> None:
+    if component.endswith(" map"):
+        raise InputError(
+            f"{name} is a computed map ({component.removesuffix(' map')}), whose noise is not a magnitude's. "
+            "Denoise the images that it was computed from."
+        )
     if component not in ("", "magnitude"):
         together = f", and give this one with {option('phase')}" if component == "phase" else ""
         raise InputError(f"{name} is the {component} part of a complex image. Denoise the magnitude{together}.")

@@ -59,7 +59,8 @@ def _full_turn(low: float, high: float, wraps: bool) -> float:
     if not span > 0:
         return 0.0
     if span < 0.9 * 2 * np.pi and (wraps or (abs(low + 1) < 0.01 and abs(high - 1) < 0.01)):  # so not radians
-        return next((turn for turn in (1.0, 2.0) if wraps and 0.97 * turn < span <= 1.001 * turn), 0.0)
+        otherwise = span if abs(low + high) < 0.02 * span else 0.0
+        return next((turn for turn in (1.0, 2.0) if 0.97 * turn < span <= 1.001 * turn), otherwise) * wraps
     if 1 < span and -2.01 * np.pi <= low and high <= 2.01 * np.pi:  # noqa: SIM300
         return 2 * np.pi
     if abs(low + high) < 0.02 * span:
