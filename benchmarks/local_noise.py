@@ -3,13 +3,14 @@
 import click
 import numpy as np
 
+import taskdenoise as td
 from benchmarks.common import print_table
 from benchmarks.paper_figures import study
 from taskdenoise.core.blur import blur
 from taskdenoise.core.resampling import resize
 from taskdenoise.core.volume import Volume
 from taskdenoise.ct.simulation import CLINICAL_DOSE, SliceScan
-from taskdenoise.denoisers.fast import FastDenoiser
+from taskdenoise.denoisers.interface import load_denoiser
 from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.evaluation.lesions import region
 from taskdenoise.evaluation.measures import TEMPLATE_PAIRS, measure
@@ -24,14 +25,14 @@ SIZE, AT, SIGMAS = 192, (0, 124, 96), (0.0, 2.0)
 @click.option("--realisations", default=2000)
 def main(realisations):
     """The demo slice at 192 x 192 pixels, which makes enough whole slices affordable to resolve 5%."""
-    source, denoiser, dose = head(), FastDenoiser(CtSettings()), CLINICAL_DOSE
+    source, denoiser, dose = head(), load_denoiser(CtSettings()), CLINICAL_DOSE
     hu = resize(source.voxels.clip(min=-1000), (SIZE, SIZE))
     volume = Volume(hu, source.steps * np.array([[1], [512 / SIZE], [512 / SIZE]]), source.origin, "The head")
     options = EvaluationOptions(
         realisations=realisations, photons=dose.photons, filter_name="hann", sigmas=SIGMAS, redcnn=False
     )
     studies = [study(volume, AT, kind, options) for kind in ("low-contrast", "calcification")]
-    cleaned, scan = denoiser.denoise_stacks(hu[None, [0, 0, 0]])[0], SliceScan(hu[0], volume.spacing_mm[2])
+    cleaned, scan = td.denoise_ct(hu, volume.spacing_mm, look="smooth")[0], SliceScan(hu[0], volume.spacing_mm[2])
     experiments = [each.experiments()[0][0] for each in studies]
     lesions = [
         np.roll(e.facts["contrast"] * e.site.shape(SIZE, [0])[0], np.subtract(AT[1:], SIZE // 2), (0, 1))
@@ -41,7 +42,7 @@ def main(realisations):
 
     def work(k):
         noisy = cleaned + scan.noise(dose, np.random.default_rng(k)) + np.array([*lesions, 0 * cleaned])
-        results[k] = denoiser.denoise_stacks(np.repeat(noisy[:, None], 3, 1))
+        results[k] = denoiser.trials(noisy[:, None], 0, volume.planes, CtSettings())["natural"]
 
     for_each_slice(work, len(results))
     rows = []

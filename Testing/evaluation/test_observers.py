@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 import taskdenoise as td
-from taskdenoise.evaluation.observers import paired_detectability
+from taskdenoise.evaluation.observers import paired_detectability, scores
 from Testing.phantoms import radius
 
 SIGNAL = 0.4 * np.exp(-(radius(16) ** 2) / 8)
@@ -51,7 +51,7 @@ def test_paired_intervals_cover_d_prime_and_a_difference(rng):
     for _ in range(500):
         white = rng.normal(size=(200, 16, 16))
         first, second = (
-            paired_detectability(noise + SIGNAL, noise, SIGNAL, "npw") for noise in (white, coloured(white))
+            paired_detectability(*scores(noise + SIGNAL, noise, SIGNAL, "npw")) for noise in (white, coloured(white))
         )
         covered.append(
             [

@@ -7,15 +7,18 @@ from scipy import ndimage
 
 import taskdenoise as td
 from taskdenoise.core.volume import Volume
+from taskdenoise.denoisers.settings import CtSettings, MriSettings
 from taskdenoise.evaluation.lesions import Lesion, locate
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.report import write_evaluation
 from taskdenoise.evaluation.results import Evaluation
 from taskdenoise.evaluation.study import Study
-from taskdenoise.mri.simulation import simulate_scan
+from taskdenoise.evaluation.sweep import centre_of
+from taskdenoise.mri.simulation import complex_noise, simulate_scan
 from Testing.phantoms import body, radius
 
 QUICK = EvaluationOptions(realisations=24, sigmas=(0, 1), redcnn=False)
+SMOOTH = replace(QUICK, settings=CtSettings(look="smooth"))
 STEPS = np.diag([2.0, 0.7, 0.7])[:, ::-1]
 SPECK = Lesion("speck", (1, 96, 96), "calcification")
 
@@ -32,11 +35,13 @@ def test_a_vanishing_lesion_cannot_be_detected(contrast):
 
 
 def test_in_a_scan_with_white_noise_d_prime_is_the_closed_form():
-    (result,) = evaluate(body(3, 192), SPECK, replace(QUICK, realisations=150)).lesions
+    (result,) = evaluate(body(3, 192), SPECK, replace(SMOOTH, realisations=150)).lesions
     assert result.facts["simulated_noise"] == pytest.approx(30, rel=0.07)
     plain, denoised = (next(row for row in result.rows if row.method == name) for name in ("none", "fast"))
     assert plain.d_prime == pytest.approx(60 * np.sqrt(np.pi) / 30, rel=0.15)
     assert plain.contrast_kept == pytest.approx(1) and denoised.variance < plain.variance / 10
+    assert result.verdict.startswith("Worse: ") and "choose the natural look" in result.verdict
+    assert "Even at its best sigma" in result.best_sigma_warning
 
 
 def test_the_coarse_noise_that_the_denoiser_keeps_still_counts_against_a_wide_lesion():
@@ -96,7 +101,40 @@ def test_the_noise_of_an_enlarged_scan_is_measured_and_removed():
     hu = ndimage.zoom(noisy, (1, 2.5, 2.5))
     volume = Volume(hu, np.diag([2.0, 0.28, 0.28])[:, ::-1], np.zeros(3), "It")
     site = locate(replace(SPECK, at=(1, 160, 160)), hu.shape, volume.planes, volume.spacing_mm)
-    (result,) = Study("CT", volume.slices, volume.planes, [site], QUICK).run().lesions
+    (result,) = Study("CT", volume.slices, volume.planes, [site], SMOOTH).run().lesions
     assert result.facts["scan_noise"] == pytest.approx(hu[:, radius(320) < 80].std(), rel=0.15)
     plain, denoised = (next(row for row in result.rows if row.method == name) for name in ("none", "fast"))
     assert denoised.variance < plain.variance / 5
+
+
+@pytest.mark.parametrize("model", ["fast", "scnn"])
+def test_the_evaluation_denoises_exactly_as_apply_does(model):
+    chosen = {"model": model, "sigma": 0.7, "strength": 0.6}
+    volume = Volume(body(3, 192), STEPS, np.zeros(3), "It")
+    site = locate(SPECK, volume.voxels.shape, volume.planes, volume.spacing_mm)
+    study = Study("CT", volume.slices, volume.planes, [site], replace(QUICK, settings=CtSettings(**chosen)))
+    ((experiment,), _), seed = study.experiments(), np.random.default_rng
+    noisy = experiment._volumes(1, seed(0))[0]
+    if model == "scnn":
+        noisy = centre_of(noisy, experiment._kept)
+    applied = td.denoise_ct(noisy, volume.spacing_mm, assume_hu=True, **chosen)[1]
+    (scored,) = (
+        step(images)
+        for source, images in experiment.realise(model, 1, seed(0)).items()
+        for key, step in experiment.variants(source).items()
+        if key == experiment.applied
+    )
+    np.testing.assert_allclose(scored[0, 1], centre_of(applied, scored.shape[-1]), atol=0.01)
+
+
+def test_the_mri_evaluation_follows_look_strength_and_noise_level(rng):
+    image = np.abs(6 + complex_noise((1, 96, 96), rng))
+
+    def variance_left(**chosen):
+        options = replace(QUICK, noise_factors=(1,), settings=MriSettings(**chosen))
+        plain, denoised = evaluate(image, replace(SPECK, at=(0, 48, 48)), options, "MR").rows
+        applied = td.denoise_mri(image, **chosen)
+        assert np.sqrt(denoised.variance / plain.variance) == pytest.approx(applied.std() / image.std(), abs=0.06)
+        return denoised.variance
+
+    assert variance_left(look="smooth") < variance_left() < variance_left(strength=0.5) < variance_left(noise_level=0.4)

@@ -37,7 +37,9 @@ def test_two_lesions_from_placing_to_a_reopened_scene(user, host, tmp_path):
     first, second = widget.evaluation.lesions
     assert (first.facts["kind"], second.facts["kind"]) == ("low-contrast", "calcification")
     assert {row.method for row in second.rows} == {"none", "blur", "fast", "redcnn", "redcnn+blur"}
-    assert ui.verdictLabel.text.startswith("<b>: Best sigma") and ui.verdictLabel.textFormat == qt.Qt.PlainText
+    assert (
+        ui.verdictLabel.text.startswith(f"<b>: {first.verdict[:5]}") and ui.verdictLabel.textFormat == qt.Qt.PlainText
+    )
     user.choose(ui.lesionBox, "=1+1")
     user.click(ui.bestButton)
     assert panel.ui.sigmaSlider.value == first.best_sigma

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
+
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.planes import Planes
 from taskdenoise.core.volume import Volume
@@ -78,6 +80,15 @@ class Denoiser(ABC):
     def run_length(self, planes: Planes) -> int:
         """How many slices to ask for at once. More than one pays where neighbours share their work."""
         return 1
+
+    def trials(self, volumes: Array, index: int, planes: Planes, settings: Any) -> Maps:
+        """Return the [n, y, x] maps of one slice in each of many small [n, slice, y, x] volumes, for an evaluation."""
+        made = [
+            next(analysis.maps(range(index, index + 1), settings))
+            for volume in volumes
+            for analysis in self.analyse([Scan(volume, planes, "The simulated scan")], settings)
+        ]
+        return {name: np.array([maps[name] for maps in made]) for name in made[0]}
 
     @property
     def weights_sha256(self) -> str:

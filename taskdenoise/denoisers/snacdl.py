@@ -1,7 +1,7 @@
 """`snacdl`, the MRI model."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.denoisers.interface import Analysis, Denoiser, Maps, Scan
 from taskdenoise.denoisers.natural_mri import natural_mri
 from taskdenoise.denoisers.settings import MriSettings
-from taskdenoise.mri.denoise import denoise_slice
+from taskdenoise.mri.denoise import denoise_slice, denoise_stacks
 from taskdenoise.mri.network import SnacNetwork
 from taskdenoise.mri.noise import reader
 from taskdenoise.mri.patches import masked
+from taskdenoise.mri.rician import stabilise
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.runtime.runner import Runner
 from taskdenoise.runtime.weight_files import read_model
@@ -51,6 +52,23 @@ class SnacAnalysis(Analysis):
         enlarged = np.sqrt(given.size / np.prod(filtering.acquired))
         scanned = ~masked(own.image)
         return np.where(scanned, natural_mri(given / noise, smooth / noise, scanned, enlarged) * noise, given)
+
+    def trials(self, volumes: Array, unit: float, look: str) -> Array:
+        """As `Denoiser.trials`, for volumes too small to read noise from, whose first slice is the one wanted.
+
+        They lie on the acquired matrix, and hold noise like this scan's. `unit` is that noise before any filter.
+        """
+        filtering = replace(self.scan.noise.filtering, acquired=volumes.shape[-2:])
+        given, passed = volumes / np.float32(unit), np.float32(filtering.noise_passed)
+        shown = given if self.scan.has_phase else stabilise(given, float(passed))
+        result = filtering.apply(denoise_stacks(self.runner, filtering.undo(shown)))
+        result = result if self.scan.has_phase else result.clip(min=0)
+        if look == "natural":
+            pairs, everywhere = zip(given[:, 0], result, strict=True), np.ones(result.shape[1:], bool)
+            result = (
+                np.array([natural_mri(one / passed, smooth / passed, everywhere) for one, smooth in pairs]) * passed
+            )
+        return np.asarray(result * np.float32(unit))
 
     def noise_level(self, settings: MriSettings) -> float:
         return (settings.noise_level or self.scan.noise_level) * settings.noise_factor

@@ -23,12 +23,13 @@ class LocalNoise:
     def deviation(self) -> float:
         return float(np.sqrt(self.spectrum.mean()))
 
-    def draw(self, count: int, rng: Generator) -> Floats:
-        """Return [count, 3, y, x]: a slice, then two neighbours."""
+    def draw(self, count: int, slices: int, rng: Generator) -> Floats:
+        """Return [count, slice, y, x]."""
         size = len(self.spectrum)
-        white = rng.standard_normal((count, 3, size, size), np.float32)
+        white = rng.standard_normal((count, slices, size, size), np.float32)
         shared = np.float32(self.slice_correlation)
-        white[:, 1:] = shared * white[:, :1] + np.sqrt(1 - shared**2) * white[:, 1:]
+        for k in range(1, slices):
+            white[:, k] = shared * white[:, k - 1] + np.sqrt(1 - shared**2) * white[:, k]
         gain = np.sqrt(self.spectrum[:, : size // 2 + 1]).astype(np.float32)
         noise: Floats = fft.irfft2(fft.rfft2(white) * gain, (size, size))
         return noise

@@ -25,7 +25,7 @@ def evaluation_figure(evaluation: Evaluation) -> Figure:
             title = "d' gained by denoising (95% interval)"
             _against_level(relative, lesion, "gain", ("gain_low", "gain_high"), xlabel=level, ylabel=title)
         _against_level(kept, lesion, "contrast_kept", xlabel=level, ylabel="Share of the lesion's contrast kept")
-        model = {"redcnn": "redcnn+blur"}.get(name := evaluation.settings.get("model", "snacdl"), name)
+        model = lesion.method
         rows = [row for row in lesion.rows if row.method == model]
         for column in ("total_error", "bias_squared", "variance"):
             errors.plot(_column(rows, "sigma"), _column(rows, column), label=column.replace("_", " "))

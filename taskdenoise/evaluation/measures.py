@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.evaluation.observers import PairedEstimate, paired_detectability
+from taskdenoise.evaluation.observers import PairedEstimate, empirical_auc, paired_detectability, scores
 from taskdenoise.evaluation.results import Row
 
 TEMPLATE_PAIRS = 32
@@ -16,6 +16,7 @@ _MOST_FOR_SPECTRUM = 64
 @dataclass(frozen=True)
 class Measures:
     estimate: PairedEstimate
+    auc: float
     bias_squared: float
     variance: float
     contrast_kept: float | None
@@ -29,14 +30,16 @@ class Measures:
             lesion,
             method,
             sigma,
-            d_prime=own.d_prime,
+            d_prime=self.estimate.value,
             low=own.low,
             high=own.high,
-            auc=own.auc,
-            gain=gain.d_prime,
+            auc=self.auc,
+            gain=self.estimate.value - plain.estimate.value,
             gain_low=gain.low,
             gain_high=gain.high,
-            relative_to_redcnn=own.d_prime / redcnn.estimate.value if redcnn and redcnn.estimate.value else None,
+            relative_to_redcnn=self.estimate.value / redcnn.estimate.value
+            if redcnn and redcnn.estimate.value
+            else None,
             over_redcnn_low=over.low if over else None,
             over_redcnn_high=over.high if over else None,
             bias_squared=self.bias_squared,
@@ -50,7 +53,7 @@ def measure(pairs: Array, background: Array, lesion: Array, observer: str) -> Me
     """Take [n, 2, y, x] results with and without the lesion, each pair with its own noise, and the [y, x] truth."""
     present, absent = pairs[:, 0], pairs[:, 1]
     template = (present[:TEMPLATE_PAIRS] - absent[:TEMPLATE_PAIRS]).mean(0)
-    estimate = paired_detectability(present[TEMPLATE_PAIRS:], absent[TEMPLATE_PAIRS:], template, observer)
+    scored = scores(present[TEMPLATE_PAIRS:], absent[TEMPLATE_PAIRS:], template, observer)
     mean_present, mean_absent = pairs.mean(0, dtype=np.float64)
     response, variance = mean_present - mean_absent, float(present.var(0, ddof=1).mean())
     # The mean of a finite sample keeps some of the variance, which is not bias.
@@ -61,7 +64,9 @@ def measure(pairs: Array, background: Array, lesion: Array, observer: str) -> Me
     given, passed = fft.rfft2(lesion.astype(np.float64)), fft.rfft2(response)
     power = _radial(np.abs(given) ** 2)
     transfer = _radial((passed * given.conj()).real) / np.where(power > 1e-3 * power.max(), power, np.nan)
-    return Measures(estimate, bias_squared, variance, kept, _radial(spectrum), transfer)
+    return Measures(
+        paired_detectability(*scored), empirical_auc(*scored), bias_squared, variance, kept, _radial(spectrum), transfer
+    )
 
 
 def _radial(half_spectrum: Array) -> Array:

@@ -1,7 +1,7 @@
 """d' against the noise level for a lesion in an MR scan."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import cast
 
@@ -11,16 +11,14 @@ from numpy.random import Generator
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.planes import nearest_slices
+from taskdenoise.denoisers.finish import finish
+from taskdenoise.denoisers.interface import Scan, load_denoiser
 from taskdenoise.denoisers.settings import MriSettings
-from taskdenoise.denoisers.snacdl import SnacDenoiser
+from taskdenoise.denoisers.snacdl import SnacAnalysis, SnacDenoiser
 from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_IN_NOISE, Site, region
-from taskdenoise.evaluation.measures import Measures
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.sweep import Experiment, Key, centre_of, with_and_without
-from taskdenoise.mri.denoise import denoise_slice, denoise_stacks
 from taskdenoise.mri.phase import without_phase_ramp
-from taskdenoise.mri.rician import stabilise
-from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.simulation import complex_noise
 
 _MARGIN = 12
@@ -29,8 +27,11 @@ _MARGIN = 12
 class MriExperiment(Experiment):
     """Works on the acquired matrix, with white noise. Observers see magnitudes, filtered as the scan was."""
 
-    def __init__(self, scan: MriScan, site: Site, options: EvaluationOptions, denoiser: SnacDenoiser) -> None:
-        self.site, self._denoiser, self._has_phase = site, denoiser, scan.has_phase
+    has_sigma = False
+
+    def __init__(self, analysis: SnacAnalysis, site: Site, options: EvaluationOptions, settings: MriSettings) -> None:
+        self.site, self.look, self._analysis, self._settings = site, settings.look, analysis, settings
+        scan = analysis.scan
         lesion, (index, row, column) = site.lesion, site.index
         own, self._filtering = scan[index], scan.noise.filtering
         shading = float(abs(np.broadcast_to(own.shading, own.image.shape)[row, column]))
@@ -46,7 +47,7 @@ class MriExperiment(Experiment):
         def acquired(images: Array) -> Array:
             return region(self._filtering.undo(images), np.rint((row, column) * shares).astype(int).tolist(), size)
 
-        clean = np.array([denoise_slice(denoiser.runner, scan, k, scan.unit(scan.noise_level)) for k in nearby])
+        clean = np.array([next(analysis.maps(range(k, k + 1), MriSettings()))["smooth"] for k in nearby])
         anatomy = acquired(scan.as_denoised(clean))
         if scan.has_phase:
             anatomy[0] = without_phase_ramp(anatomy[0])[0]
@@ -67,25 +68,31 @@ class MriExperiment(Experiment):
         self._own_level, self._levels = level, {str(float(factor)): level * factor for factor in factors}
         self.stages = list(self._levels)
         self._penalty = scan.unwhitened_noise_ratio(index, row, column)
+        self._unwhitened = f"{settings.model}-unwhitened"
+        is_unwhitened = bool(self._penalty and not settings.whiten)
+        self.applied = self._unwhitened if is_unwhitened else settings.model, self._levels[self.stages[0]]
+        # The noise is the scan's, whatever the denoiser is told. A level that the user gives is for what they see.
+        seen = scan.noise_level * ((self._penalty or 1) if is_unwhitened and settings.noise_level else 1)
+        self._told_share = analysis.noise_level(settings) / seen
         self.facts = {**asdict(lesion), "contrast": contrast, "scan_noise": level}
 
     def realise(self, stage: str, count: int, rng: Generator) -> dict[Key, Array]:
         noise, extra = complex_noise((2, count, *self._anatomy.shape), rng)
         images, level = {}, self._levels[stage]
-        images["none", level], images["snacdl", level] = self._noisy_and_denoised(noise, level)
+        images["none", level], images[self._settings.model, level] = self._noisy_and_denoised(noise, level)
         if self._penalty:  # what an unwhitened combination adds is independent of the whitened one's noise
             worse = (noise + np.float32(np.sqrt(self._penalty**2 - 1)) * extra) / np.float32(self._penalty)
-            images["snacdl-unwhitened", level] = self._noisy_and_denoised(worse, level * self._penalty)[1]
+            images[self._unwhitened, level] = self._noisy_and_denoised(worse, level * self._penalty)[1]
         return images
 
     def _noisy_and_denoised(self, noise: Array, level: float) -> tuple[Array, Array]:
         unit = np.float32(level / self._filtering.noise_passed)
-        stacks = with_and_without(self._anatomy / unit + noise, self._lesion / unit)
-        result = denoise_stacks(self._denoiser.runner, stacks if self._has_phase else stabilise(np.abs(stacks)))
+        volumes = self._filtering.apply(with_and_without(self._anatomy + unit * noise, self._lesion))
+        volumes = volumes if self._analysis.scan.has_phase else np.abs(volumes)
+        full = self._analysis.trials(volumes, float(unit) * self._told_share, self.look)
+        result = finish(volumes[:, 0], {self.look: full}, self._settings)
         shape = (len(noise), 2, *noise.shape[-2:])
-        noisy, result = self._filtering.apply(stacks[:, 0]), self._filtering.apply(result)
-        result = np.abs(result) if self._has_phase else result.clip(min=0)
-        return np.abs(noisy).reshape(shape) * unit, result.reshape(shape) * unit
+        return np.abs(volumes[:, 0]).reshape(shape), np.abs(result).reshape(shape)
 
     def variants(self, key: Key) -> dict[Key, Callable[[Array], Array]]:
         return {key: partial(centre_of, size=self._scored)}
@@ -93,21 +100,18 @@ class MriExperiment(Experiment):
     def baseline(self, key: Key) -> Key:
         return "none", key[1]
 
-    def conclude(self, measures: dict[Key, Measures]) -> tuple[float | None, str]:
-        level = self._levels[self.stages[0]]
-        denoised, plain = measures["snacdl", level].estimate, measures["none", level].estimate
-        verdict = f"At noise {level:.3g}: d' {denoised.value:.2f}, against {plain.value:.2f} with no denoising."
-        gain = (denoised - plain).interval()
-        return None, verdict + " The difference is within the noise." * (gain.low <= 0 <= gain.high)
-
     def example(self, sigma: float) -> tuple[Array, Array]:
+        worse = (self._penalty or 1) if self.applied[0] == self._unwhitened else 1
         noise = complex_noise((1, *self._anatomy.shape), np.random.default_rng(0))
-        noisy, denoised = self._noisy_and_denoised(noise, self._own_level)
+        noisy, denoised = self._noisy_and_denoised(noise, self._own_level * worse)
         return noisy[0, 0], denoised[0, 0]
 
 
 def mri_experiments(
-    scan: MriScan, sites: Sequence[Site], options: EvaluationOptions
+    scan: Scan, sites: Sequence[Site], options: EvaluationOptions
 ) -> tuple[list[MriExperiment], dict[str, str]]:
-    denoiser = SnacDenoiser(cast(MriSettings, options.settings or MriSettings()))
-    return [MriExperiment(scan, site, options, denoiser) for site in sites], {"snacdl": denoiser.runner.weights_sha256}
+    settings = cast(MriSettings, options.settings or MriSettings())
+    denoiser = cast(SnacDenoiser, load_denoiser(settings))
+    (analysis,) = denoiser.analyse([scan], replace(settings, whiten=True))
+    hashes = {settings.model: denoiser.weights_sha256, "mri-noise": str(analysis.found(settings)["NoiseWeightsSha256"])}
+    return [MriExperiment(analysis, site, options, settings) for site in sites], hashes

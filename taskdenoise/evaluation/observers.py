@@ -1,6 +1,7 @@
 """Model observers, and the detectability index d' with its interval."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,15 +17,24 @@ _CHANNELS = 5
 
 @dataclass(frozen=True)
 class Detectability:
-    """d' with its 95% interval."""
+    """How well an observer tells images with a lesion from images without.
+
+    Attributes:
+        d_prime: The difference of the mean scores, over the root of their mean variance.
+        low: The lower end of the 95% interval of d'.
+        high: Its upper end.
+        auc: How often an image with the lesion scored higher than one without. It assumes no distribution.
+    """
 
     d_prime: float
     low: float
     high: float
+    auc: float
 
-    @property
-    def auc(self) -> float:
-        return float(special.ndtr(self.d_prime / np.sqrt(2)))
+
+class Interval(NamedTuple):
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -37,17 +47,24 @@ class PairedEstimate:
     def __sub__(self, other: "PairedEstimate") -> "PairedEstimate":
         return PairedEstimate(self.value - other.value, self.influence - other.influence)
 
-    def interval(self) -> Detectability:
+    def interval(self) -> Interval:
         count = len(self.influence)
         reach = float(special.stdtrit(count - 1, 0.975) * self.influence.std(ddof=1) / np.sqrt(count))
-        return Detectability(self.value, self.value - reach, self.value + reach)
+        return Interval(self.value - reach, self.value + reach)
 
 
 def detectability(present: ArrayLike, absent: ArrayLike, template: ArrayLike, observer: str = "npw") -> Detectability:
-    """Return d' for independent [n, y, x] images with and without a lesion.
+    """Measure how well a model observer finds a lesion.
 
-    `template` is the [y, x] mean response to the lesion. It must be known, or come from other images:
-    one taken from these would find a lesion where there is none.
+    Args:
+        present: [n, y, x] images with the lesion, each with noise of its own.
+        absent: [m, y, x] images without it, independent of those.
+        template: The [y, x] mean response to the lesion. It must be known, or come from other images: one taken
+            from these would find a lesion where there is none.
+        observer: "npw" (non-prewhitening), "npwe" (with an eye filter) or "cho" (channelised Hotelling).
+
+    Returns:
+        d' with its 95% interval, and the AUC.
     """
     with_lesion, without, response = (np.asarray(values) for values in (present, absent, template))
     if response.ndim != 2 or with_lesion.shape[1:] != response.shape or without.shape[1:] != response.shape:
@@ -72,12 +89,18 @@ def detectability(present: ArrayLike, absent: ArrayLike, template: ArrayLike, ob
     scale = np.sqrt(variances.mean() / (variances / counts).sum())
     freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
     low, high = (_noncentrality(d_prime * scale, freedom, tail) / scale for tail in (0.975, 0.025))
-    return Detectability(d_prime, float(low), float(high))
+    return Detectability(d_prime, float(low), float(high), empirical_auc(one, other))
 
 
-def paired_detectability(present: Array, absent: Array, template: Array, observer: str) -> PairedEstimate:
-    """Return d' for [n, y, x] images in which `present[k]` and `absent[k]` share their noise."""
-    one, other = scores(present, absent, template, observer)
+def empirical_auc(present: Array, absent: Array) -> float:
+    """Return the share of all pairs of scores in which the lesion's is the higher. A tie counts half."""
+    ordered = np.sort(absent)
+    beaten = ordered.searchsorted(present, "left") + ordered.searchsorted(present, "right")
+    return float(beaten.mean() / (2 * len(absent)))
+
+
+def paired_detectability(one: Array, other: Array) -> PairedEstimate:
+    """Return d' for scores with and without the lesion, of which `one[k]` and `other[k]` share their noise."""
     spread = ((one - one.mean()) ** 2 + (other - other.mean()) ** 2) / 2
     variance = spread.sum() / (len(one) - 1)
     if not variance > 0:

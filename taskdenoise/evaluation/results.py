@@ -6,33 +6,16 @@ from typing import Any
 
 from taskdenoise import __version__
 from taskdenoise.core.errors import InputError
+from taskdenoise.evaluation import verdict
+from taskdenoise.evaluation.rows import Row as Row
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 knew only the smooth look at full strength, and its AUC came from d'."""
 
 
-@dataclass(frozen=True)
-class Row:
-    """One lesion, method and level. For MRI, `sigma` is the noise's standard deviation. Intervals are 95%."""
-
-    lesion: str
-    method: str
-    sigma: float
-    d_prime: float
-    low: float
-    high: float
-    auc: float
-    gain: float
-    """d' less that with no denoising; its interval is paired."""
-    gain_low: float
-    gain_high: float
-    relative_to_redcnn: float | None
-    over_redcnn_low: float | None
-    """The paired interval of d' less RED-CNN's."""
-    over_redcnn_high: float | None
-    bias_squared: float
-    variance: float
-    total_error: float
-    contrast_kept: float | None
+def method_of(model: str) -> str:
+    """Return the name of a model's rows. RED-CNN alone has no sigma, so its curve is that of blurring it."""
+    return "redcnn+blur" if model == "redcnn" else model
 
 
 @dataclass
@@ -44,10 +27,25 @@ class LesionResult:
     rows: list[Row] = field(default_factory=list)
     best_sigma: float | None = None
     verdict: str = ""
+    """For the settings that were evaluated."""
+    method: str = ""
+    """That of the rows which show what Apply gives."""
+    look: str = "smooth"
     frequencies: list[float] = field(default_factory=list)
     """Cycles a mm, for the two kinds of curve below, which are keyed by method and level."""
     noise_spectra: dict[str, list[float]] = field(default_factory=dict)
     transfer: dict[str, list[float | None]] = field(default_factory=dict)
+
+    def verdict_at(self, sigma: float) -> str:
+        """Return the verdict for another sigma, from the nearest one that was measured."""
+        if self.best_sigma is None:
+            return self.verdict
+        return verdict.verdict(self.rows, self.method, sigma, self.look, has_sigma=True)
+
+    @property
+    def best_sigma_warning(self) -> str:
+        """What the user must be told when the best sigma is applied; empty unless it is worse than the input."""
+        return "" if self.best_sigma is None else verdict.best_sigma_warning(self.rows, self.method, self.look)
 
     @property
     def noise_note(self) -> str:
@@ -78,7 +76,11 @@ class Evaluation:
     @classmethod
     def from_json(cls, text: str) -> "Evaluation":
         stored = json.loads(text)
-        if (found := stored.pop("format")) != FORMAT_VERSION:
+        if (found := stored.pop("format")) not in (1, FORMAT_VERSION):
             raise InputError(f"These results have format {found}. Update TaskDenoise to open them.")
         lesions = [LesionResult(**{**item, "rows": [Row(**row) for row in item["rows"]]}) for item in stored["lesions"]]
+        if found == 1:
+            stored["settings"] |= {"look": "smooth", "strength": 1.0}
+            for lesion in lesions:
+                lesion.method = method_of(stored["settings"].get("model", "snacdl"))
         return cls(**{**stored, "lesions": lesions})

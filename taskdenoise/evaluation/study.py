@@ -9,6 +9,7 @@ from taskdenoise.core.arrays import Array, Progress
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.planes import Planes
 from taskdenoise.ct.other_units import Scale, scale_of
+from taskdenoise.denoisers.interface import Scan
 from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.evaluation.lesions import Site
 from taskdenoise.evaluation.options import EvaluationOptions
@@ -53,9 +54,8 @@ class Study:
                 return ct_experiments(scale.to_hu(self.data), self.planes, sites, options)
             return ct_experiments(self.data, self.planes, self.sites, self.options)
         from taskdenoise.evaluation.mri_sweep import mri_experiments
-        from taskdenoise.mri.scan import MriScan
 
-        return mri_experiments(MriScan(self.data, "The scan", noise_scan=self.noise_scan), self.sites, self.options)
+        return mri_experiments(Scan(self.data, self.planes, "The scan", self.noise_scan), self.sites, self.options)
 
     def rounds(self, progress: Progress | None = None) -> Iterator[Evaluation]:
         """Yield the results as they fill in; the last is complete."""

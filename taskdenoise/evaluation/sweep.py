@@ -13,6 +13,7 @@ from taskdenoise.evaluation.lesions import Site
 from taskdenoise.evaluation.measures import TEMPLATE_PAIRS, Measures, measure
 from taskdenoise.evaluation.options import FEWEST_REALISATIONS, EvaluationOptions
 from taskdenoise.evaluation.results import Evaluation, LesionResult
+from taskdenoise.evaluation.verdict import verdict
 from taskdenoise.runtime.parallel import for_each_slice
 
 Key: TypeAlias = tuple[str, float]
@@ -31,6 +32,10 @@ class Experiment(ABC):
     facts: dict[str, Any]
     stages: Sequence[str]
     """Groups of methods, the quick or important ones first."""
+    applied: Key
+    """The row that shows what Apply gives."""
+    look: str
+    has_sigma: bool
 
     @abstractmethod
     def realise(self, stage: str, count: int, rng: Generator) -> dict[Key, Array]:
@@ -43,10 +48,6 @@ class Experiment(ABC):
     @abstractmethod
     def baseline(self, key: Key) -> Key:
         """Return the row with no denoising that this row is compared with."""
-
-    @abstractmethod
-    def conclude(self, measures: dict[Key, Measures]) -> tuple[float | None, str]:
-        """Return the best sigma, if there is such a thing, and a sentence for the user."""
 
     @abstractmethod
     def example(self, sigma: float) -> tuple[Array, Array]:
@@ -110,7 +111,10 @@ def _summarise(experiment: Experiment, measures: dict[Key, Measures], result: Le
     redcnn, methods = measures.get(("redcnn", 0.0)), list(dict.fromkeys(method for method, _ in measures))
     ordered = sorted(measures, key=lambda key: (methods.index(key[0]), key[1]))
     result.rows = [measures[key].row(result.name, *key, measures[experiment.baseline(key)], redcnn) for key in ordered]
-    result.best_sigma, result.verdict = experiment.conclude(measures)
+    result.method, result.look = experiment.applied[0], experiment.look
+    result.verdict = verdict(result.rows, *experiment.applied, experiment.look, has_sigma=experiment.has_sigma)
+    if experiment.has_sigma:
+        result.best_sigma = max((r for r in result.rows if r.method == result.method), key=lambda r: r.d_prime).sigma
     size = len(experiment.lesion)
     result.frequencies = (np.arange(size // 2) / (size * experiment.pixel_mm)).tolist()
     for method in (name for name in methods if "blur" not in name):
@@ -122,7 +126,7 @@ def _summarise(experiment: Experiment, measures: dict[Key, Measures], result: Le
 
 
 def with_and_without(stacks: Array, lesion: Array) -> Array:
-    """Return [n * 2, 3, y, x]: each stack with the lesion, then without."""
+    """Return [n * 2, slice, y, x]: each volume with the lesion, then without."""
     return np.stack([stacks + lesion, stacks], 1).reshape(-1, *stacks.shape[1:])
 
 

@@ -32,13 +32,12 @@ def plot(source: Node, evaluation: Evaluation, lesion: LesionResult) -> Node:
     """Chart one lesion's d'. The model's 95% interval is drawn as dashed lines."""
     chart, points = output_node(source, "d'", _CHART), output_node(source, "d'", _TABLE, listed=False)
     levels = sorted({row.sigma for row in lesion.rows})
-    model = {"redcnn": "redcnn+blur"}.get(name := evaluation.settings.get("model", "snacdl"), name)
     curves = {}
     for method in dict.fromkeys(row.method for row in lesion.rows):
         rows = [row for row in lesion.rows if row.method == method]
         rows *= len(levels) // len(rows)  # a method with no level is drawn across the whole range
         curves[method] = [row.d_prime for row in rows]
-        if method == model:
+        if method == lesion.method:
             curves |= {"95% low": [row.low for row in rows], "95% high": [row.high for row in rows]}
     with slicer.util.NodeModify(chart):
         _remove_series(chart)
