@@ -6,12 +6,12 @@ from taskdenoise.evaluation.observers import empirical_auc
 from taskdenoise.evaluation.results import LesionResult, Row
 
 
-def result(*d_primes, reach=0.05):
+def result(*d_primes, reach=0.05, auc=0.9):
     """A lesion whose d' is 2 in the input, and these at sigma 0, 1 and so on."""
 
     def row(method, sigma, value):
         gain = value - 2
-        return Row("it", method, sigma, value, 0, 0, 0.9, gain, gain - reach, gain + reach, *[None] * 3, 0, 0, 0, 1)
+        return Row("it", method, sigma, value, 0, 0, auc, gain, gain - reach, gain + reach, *[None] * 3, 0, 0, 0, 1)
 
     rows = [row("none", 0, 2), *(row("fast", sigma, value) for sigma, value in enumerate(d_primes))]
     return LesionResult("it", {}, rows=rows, best_sigma=np.argmax(d_primes), method="fast", look="natural")
@@ -24,6 +24,7 @@ def result(*d_primes, reach=0.05):
         (result(2.02, 2.6), "No different", "+1%", "try sigma 1"),
         (result(2.2, 2.0, reach=0.3), "No different", "+10%", "if you prefer"),
         (result(1.0, 1.5), "Worse", "by 50%", "lower the strength or read the input"),
+        (result(1.5, auc=1.0), "No different", "2.00 to 1.50", "lower its contrast"),
         (result(1.5, 2.0), "Worse", "by 25%", "set sigma 1"),
     ],
 )

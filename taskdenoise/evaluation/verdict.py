@@ -7,6 +7,8 @@ from taskdenoise.evaluation.rows import Row
 
 _LEAST_CHANGE = 0.03  # paired intervals can resolve changes that no reader would notice
 _LEAST_D_PRIME = 0.1
+_CERTAIN_AUC = 0.999
+"""Beyond it, d' also falls when some realisations of a lesion come out clearer than the rest, which is no loss."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,12 @@ def verdict(rows: Sequence[Row], method: str, level: float, look: str, *, has_si
     now = min(own, key=lambda each: abs(each.row.sigma - level))
     if now.plain < _LEAST_D_PRIME:
         return f"No different: this lesion cannot be detected with or without denoising ({now}), so raise its contrast."
+    plain = min((row for row in rows if row.method == "none"), key=lambda row: abs(row.sigma - level))
+    if min(plain.auc, now.row.auc) >= _CERTAIN_AUC:
+        return (
+            f"No different: this lesion is found practically every time with and without denoising ({now}, AUC "
+            f"{plain.auc:.3f} to {now.row.auc:.3f}), so lower its contrast to put the denoising to the test."
+        )
     best = max(own, key=lambda each: each.row.d_prime) if has_sigma else now
     at = f"at sigma {now.row.sigma:g}, " if has_sigma else ""
     effect = {
@@ -48,7 +56,6 @@ def verdict(rows: Sequence[Row], method: str, level: float, look: str, *, has_si
         "no different": f"does not clearly change this lesion's detectability, at {now.change:+.0%}",
     }[now.outcome]
     sentences = [f"{now.outcome.capitalize()}: {at}denoising {effect} ({now}), so {_advice(now, best, look)}."]
-    plain = min((row for row in rows if row.method == "none"), key=lambda row: abs(row.sigma - level))
     sentences.append(f"The AUC goes from {plain.auc:.3f} to {now.row.auc:.3f}.")
     blurred = max((row.d_prime for row in rows if row.method == "blur"), default=0.0)
     if best.outcome == "better" and blurred >= (1 - _LEAST_CHANGE) * best.row.d_prime:
