@@ -55,7 +55,8 @@ def _format(path: Path) -> _Format:
 def files_of(path: Path) -> list[Path]:
     """Return a volume file with those that hold its voxels, as far as its header can be read."""
     try:
-        return _format(path).files(path)
+        with warnings.catch_warnings(action="ignore"):
+            return _format(path).files(path)
     except Exception:  # reading it will say why
         return [path]
 

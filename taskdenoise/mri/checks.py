@@ -10,6 +10,7 @@ from taskdenoise.mri.patches import sampled_slices
 from taskdenoise.mri.sources import looks_like_phase
 
 MOST_COILS = 128
+_WIDEST_RANGE = 1e10
 
 
 def check_modality(modality: str, name: str) -> None:
@@ -31,6 +32,17 @@ def check_component(component: str, name: str) -> None:
 def check_finite(values: Array, name: str) -> None:
     if not np.isfinite(values).all():
         raise InputError(f"{name} holds NaN or infinite values. Replace them with zero.")
+
+
+def check_no_spikes(values: Array, name: str) -> None:
+    """A changed byte can make a float astronomical, and then all else is lost in its rounding."""
+    check_finite(values, name)
+    sizes = np.abs(values).ravel() if values.dtype.kind in "fc" else np.zeros(1)
+    sample = sizes[:: 1 + sizes.size // 4096]
+    if np.any(sample) and float(sizes.max()) > _WIDEST_RANGE * float(np.quantile(sample[sample > 0], 0.98)):
+        raise InputError(
+            f"{name} holds a few values as large as {sizes.max():.2g}, far beyond the rest. Is it damaged?"
+        )
 
 
 def check_image(image: Array, name: str) -> None:

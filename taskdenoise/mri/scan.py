@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.mri.checks import check_finite
+from taskdenoise.mri.checks import check_no_spikes
 from taskdenoise.mri.coils import CoilCombiner, Combined, noise_covariance, whitening_matrix
 from taskdenoise.mri.noise import estimate_noise
 from taskdenoise.mri.noise_map import is_uniform, noise_map
@@ -84,7 +84,7 @@ class MriScan:
         with self._locks[index]:
             if index in self._combined:
                 return self._combined[index]
-            check_finite(self._data[..., index, :, :], self._name)
+            check_no_spikes(self._data[..., index, :, :], self._name)
             if not self._combiner:
                 return Combined(self._data[index].astype(self.dtype), np.ones(1, "f4"))
             return self._combined.setdefault(index, self._combiner.combine(index))
