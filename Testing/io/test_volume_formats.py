@@ -112,3 +112,18 @@ def test_a_tiny_file_that_claims_gigabytes_allocates_none(encoding, tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2e7
+
+
+def test_decimal_commas_in_an_nrrd_are_not_taken_for_a_fourth_axis(tmp_path):
+    nrrd.write(str(path := tmp_path / "a.nrrd"), ct_voxels(), {"space": "LPS", "space directions": np.eye(3) / 2})
+    path.write_bytes(path.read_bytes().replace(b"0.5", b"0,5", 3))
+    with pytest.raises(td.InputError, match="decimal commas"):
+        read_volume(path)
+
+
+def test_a_metaimage_keeps_its_unit_of_length(tmp_path):
+    sitk.WriteImage(sitk.GetImageFromArray(ct_voxels()), str(path := tmp_path / "a.mha"))
+    path.write_bytes(b"DistanceUnits = um\n" + path.read_bytes())
+    write_volume_file(read_frames(path), tmp_path / "out.mha")
+    assert read_volume(tmp_path / "out.mha").spacing_mm == (0.001,) * 3
+    assert sitk.ReadImage(tmp_path / "out.mha").GetSpacing() == (1, 1, 1)

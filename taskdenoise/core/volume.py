@@ -49,7 +49,7 @@ class Volume:
     component: str = ""
     """Of MR, where the file states it: magnitude, phase, real, imaginary, or a map such as that of ADC."""
     header: object = None
-    """That of a NIfTI or NRRD source, for an output in the same format to keep its space, units and timing."""
+    """What a volume file's reader keeps, so that an output in that format has the same space, units and timing."""
 
     @property
     def spacing_mm(self) -> tuple[float, ...]:

@@ -46,16 +46,18 @@ def read(path: Path, name: str) -> list[Volume]:
     spacing = _numbers(header, ("ElementSpacing", "ElementSize"), np.ones(count))
     matrix = _numbers(header, ("TransformMatrix", "Rotation", "Orientation"), np.eye(count))
     offset = _numbers(header, ("Offset", "Position", "Origin"), np.zeros(count))
-    scale, n = millimetres(header.get("DistanceUnits", "")), min(count, 3)
+    unit, n = header.get("DistanceUnits", ""), min(count, 3)
+    scale = millimetres(unit)
     rows, origin = np.eye(3), np.zeros(3)
     rows[:n, :n], origin[:n] = (matrix * spacing[:, None])[:n, :n] * scale, offset[:n] * scale
     time_step = float(spacing[3]) if count > 3 else 1.0
-    return [Volume(voxels, rows[::-1], origin, name, time_step=time_step) for voxels in frames]
+    return [Volume(voxels, rows[::-1], origin, name, time_step=time_step, header=unit) for voxels in frames]
 
 
 def write(frames: Sequence[Volume], path: Path, keys: Mapping[str, str]) -> None:
     volume, count = frames[0], 3 + (len(frames) > 1)
-    matrix = np.eye(count)
+    unit = volume.header if isinstance(volume.header, str) else ""
+    scale, matrix = millimetres(unit), np.eye(count)
     matrix[:3, :3] = volume.directions[::-1]
     data = data_file_for(path) if path.suffix.lower() == ".mhd" else path
     header = {
@@ -65,8 +67,9 @@ def write(frames: Sequence[Volume], path: Path, keys: Mapping[str, str]) -> None
         "BinaryDataByteOrderMSB": False,
         "CompressedData": False,
         "TransformMatrix": _words(matrix.ravel().tolist()),
-        "Offset": _words([*volume.origin.tolist(), 0][:count]),
-        "ElementSpacing": _words([*volume.spacing_mm[::-1], volume.time_step][:count]),
+        "Offset": _words([*(volume.origin / scale).tolist(), 0][:count]),
+        "ElementSpacing": _words([*(size / scale for size in volume.spacing_mm[::-1]), volume.time_step][:count]),
+        **({"DistanceUnits": unit} if unit else {}),
         **keys,
         "DimSize": _words([*volume.voxels.shape[::-1], len(frames)][:count]),
         "ElementType": next(name for name, kind in _TYPES.items() if kind == volume.voxels.dtype.str[1:]),

@@ -131,6 +131,16 @@ def _directions(header: dict[str, Any]) -> Array:
     if len(rows) != count:
         raise ValueError("its space directions do not match its dimension")
     width = max((len(row) for row in rows if row is not None), default=0)
+    space = header.get("space", "").lower()
+    wanted = header.get("space dimension", 4 if space.endswith(("time", "ast", "lpst")) else 3)
+    if (
+        width
+        and (space or "space dimension" in header)
+        and {width, len(header.get("space origin", [0] * width))} != {wanted}
+    ):
+        raise ValueError(
+            f"its space directions and origin are not {wanted} numbers each, as happens with decimal commas"
+        )
     return np.array([[np.nan] * width if row is None else row for row in rows], float).reshape(count, width)
 
 
