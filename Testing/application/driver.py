@@ -34,8 +34,8 @@ class Application:
     def save_scene(self, path):
         assert slicer.util.saveScene(str(path))
 
-    def load_scene(self, path, clear=True):
-        slicer.util.loadScene(str(path), {"clear": clear})
+    def load_scene(self, path):
+        slicer.util.loadScene(str(path))
 
     def complaints(self):
         """Return the warnings and errors in Slicer's log."""
@@ -56,7 +56,7 @@ class User(Mouse):
         loop.exec_()
 
     def errors(self):
-        return [text for text in self.host.complaints() if "Traceback" in text]
+        return self.host.complaints()
 
     def rectangle(self, widget):
         area = widget.parent()

@@ -12,6 +12,7 @@ SCREEN = (1366, 768)
 
 def run_slicer(home, code, *, modules=ROOT, options=()):
     """Run Python code in Slicer, which must end it. `modules` is the checkout to load, or None for a plain Slicer."""
+    (home / "Documents" / "SlicerDICOMDatabase").mkdir(parents=True, exist_ok=True)  # or DICOM logs errors
     script = home / "start.py"
     # Last on the path, so that Slicer's own packages win and only pytest and its like come from here.
     script.write_text(f"import sys\nsys.path += {[str(ROOT), sysconfig.get_path('purelib')]!r}\n{code}\n")

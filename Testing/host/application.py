@@ -130,8 +130,8 @@ class Host:
     def save_scene(self, path):
         assert slicer.mrmlScene.WriteToMRB(str(path))
 
-    def load_scene(self, path, clear=True):
-        assert slicer.mrmlScene.ReadFromMRB(str(path), clear)
+    def load_scene(self, path):
+        assert slicer.mrmlScene.ReadFromMRB(str(path), False)
 
     def quit(self):
         """Do what Slicer does as its window closes, and return the layout that its next start would take."""

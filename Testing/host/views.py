@@ -49,11 +49,24 @@ class SliceView(QWidget):
         self.style.SetInteractor(self.window.GetInteractor())
         self.is_stale = True
         # Slicer's offset slider reports its first value through the event queue.
+        scene.scene.AddObserver(scene.scene.NodeAboutToBeRemovedEvent, self._on_node_leaving)
         self._offset_slider = widgets.ctkSliderWidget()
         self._offset_chosen.connect(self._set_offset, Qt.QueuedConnection)
         self._offset_chosen.emit(0.0)
         for source, event in ((self.logic, "ModifiedEvent"), (self.managers, "UpdateEvent")):
             source.AddObserver(event, lambda *_: setattr(self, "is_stale", True))
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def _on_node_leaving(self, scene, _event, node):
+        """The slice bar's selector moves to a neighbour, like any other."""
+        composite = self.logic.GetSliceCompositeNode()
+        if scene.IsClosing() or node.GetHideFromEditors() or composite.GetBackgroundVolumeID() != node.GetID():
+            return
+        others = [each for each in scene.GetNodes() if each.IsA("vtkMRMLVolumeNode") and each is not node]
+        listed = [each.GetID() for each in others if not each.GetHideFromEditors()]
+        self.logic.StartSliceCompositeNodeInteraction(composite.BackgroundVolumeFlag)
+        composite.SetBackgroundVolumeID(listed[-1] if listed else None)
+        self.logic.EndSliceCompositeNodeInteraction()
 
     def sliceController(self):
         slider = qt.wrap(self._offset_slider)

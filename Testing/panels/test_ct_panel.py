@@ -229,4 +229,4 @@ def test_unstable_spots_are_marked_in_the_slice_on_screen_as_the_console_marks_t
     with pytest.raises(td.InputError, match="beyond the slices"):
         panel.logic.mark_unstable(node, (0, 0, 1e4))
     panel.ui.inputSelector.setCurrentNode(addVolumeFromArray(body(), AXIAL))
-    assert not views.shows_marks()
+    assert not views.shown_marks()

@@ -1,12 +1,15 @@
 """A choice is only ever made by the user, and what belongs to one scan never goes to another."""
 
+import os
+
 import numpy as np
 import pytest
 import slicer
 from slicer.util import addVolumeFromArray, arrayFromVolume, getNode
 
 import taskdenoise as td
-from Testing.panels.steps import AXIAL, add_lesion, add_scan, apply, compute, preview, shown
+from Testing.panels.random_actions import RandomUser
+from Testing.panels.steps import AXIAL, VIEWS, add_lesion, add_scan, apply, compute, preview, shown
 
 
 def test_deleting_a_chosen_result_never_sends_one_scan_into_anothers_node(user, host, panel):
@@ -44,6 +47,23 @@ def test_deleting_the_input_leaves_no_input(in_the_panel, user, host, panel):
     host.select("SigmaDenoise")
     user.wait(0.15)
     assert not panel.controls["Input"] and not panel.ui.inputSelector.currentNode() and not panel.ui.applyButton.enabled
+
+
+@pytest.mark.parametrize("deleted", ["A", "A denoised", "A residual"])
+@pytest.mark.parametrize("in_a_batch", [False, True])
+def test_deleting_a_volume_on_screen_never_puts_its_neighbour_there(deleted, in_a_batch, user, host, panel):
+    apply(user, panel, add_scan("A"))
+    add_scan("B", 200)
+    host.select(None)
+    scene = slicer.mrmlScene
+    if in_a_batch:
+        scene.StartState(scene.BatchProcessState)
+    scene.RemoveNode(getNode(deleted))
+    if in_a_batch:
+        scene.EndState(scene.BatchProcessState)
+    user.wait(0.05)
+    for label, name in zip(VIEWS, ("A", "A denoised", "A residual"), strict=True):
+        assert not shown(label) or shown(label).GetName() == name
 
 
 def test_a_phase_stays_with_its_own_magnitude_until_it_is_deleted(user, host, rng):
@@ -88,6 +108,13 @@ def test_a_scene_added_to_another_keeps_each_patients_views_apart(user, host, pa
     host.select(None)
     slicer.mrmlScene.Clear()
     others = [add_scan(f"B{k}", 200) for k in range(4)]  # they take the IDs that the preview had
-    host.load_scene(tmp_path / "a.mrb", clear=False)
+    host.load_scene(tmp_path / "a.mrb")
     user.wait(0.2)
     assert not {shown("Result"), shown("Residual")} & set(others)
+
+
+def test_random_actions_never_mix_two_patients(user, host, tmp_path):
+    """Set TASKDENOISE_TEST_ACTIONS for a longer run, and TASKDENOISE_TEST_SEED for another."""
+    random_user = RandomUser(user, host, tmp_path, int(os.environ.get("TASKDENOISE_TEST_SEED", 0)))
+    random_user.run(count := int(os.environ.get("TASKDENOISE_TEST_ACTIONS", 100)))
+    assert random_user.results_seen > count / 10

@@ -7,7 +7,9 @@ import qt
 from slicer.i18n import tr as _
 
 from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
 from taskdenoise.core.volume import Volume
+from taskdenoise.ct.other_units import Scale
 from taskdenoise.denoisers.settings import CT_MODELS, CtSettings
 from taskdenoise.panels.denoise_panel import DenoisePanel
 from taskdenoise.panels.marks_button import MarksButton
@@ -16,7 +18,7 @@ from taskdenoise.scene.volumes import set_window
 from taskdenoise.worker.client import shared_worker
 from taskdenoise.worker.preview import Preview
 
-_BLACK_HU = -3000.0
+_BLACK = -1e9  # on any scale
 _SOFT_TISSUE_HU = (-200, 300)
 _WINDOWS_HU = ((400, 40), (150, 70), (80, 40), (1500, -600), (1800, 400))
 """The width and the level for soft tissue, liver, brain, lung and bone."""
@@ -30,11 +32,15 @@ class CtPanel(DenoisePanel):
         "Model": "modelBox",
         "Weights": "weightsEdit",
         "AssumeHu": "assumeHuBox",
+        "NotHu": "notHuBox",
+        "Air": "airEdit",
+        "Water": "waterEdit",
     }
-    restarting_controls = ("Model", "Weights", "AssumeHu")
-    scan_controls = ("AssumeHu",)
+    scan_controls = ("AssumeHu", "NotHu", "Air", "Water")
+    restarting_controls = ("Model", "Weights", *scan_controls)
 
     def __init__(self, layout: Any, logic: Any) -> None:
+        self._scale: Scale | None = None
         super().__init__(layout, logic)
         self._marks = MarksButton(self)
         self.ui.sampleButton.connect("clicked()", lambda: self.take_input(ct.load_sample()))
@@ -43,7 +49,11 @@ class CtPanel(DenoisePanel):
 
     @property
     def unit(self) -> str:
-        return "HU"
+        return "" if self.controls["NotHu"] else "HU"
+
+    @property
+    def contrast_scale(self) -> float:
+        return self._scale.units_a_hu if self._scale else 1.0
 
     def list_models(self) -> None:
         for name in CT_MODELS:
@@ -58,23 +68,37 @@ class CtPanel(DenoisePanel):
         return self.read_input(self.controls["Input"])
 
     def preview_of(self, node: Node, volume: Volume) -> Preview:
-        return Preview(shared_worker, "CT", volume.slices, volume.planes, volume.name, blank=_BLACK_HU)
+        return Preview(shared_worker, "CT", volume.slices, volume.planes, volume.name, blank=_BLACK)
 
     def settings(self) -> CtSettings:
         chosen = {name: self.controls[key] for name, key in _FIELDS.items()}
+        if self.controls["NotHu"]:
+            chosen |= {"not_hu": True, "air": self._number("Air"), "water": self._number("Water")}
         return CtSettings(device=self.device, weights=self.controls["Weights"] or None, **chosen)
 
     def refresh_own(self, news: dict[str, Any], on_screen: tuple[Array, Array] | None) -> None:
         ui = self.ui
         ui.sigmaMmLabel.text = f"{ui.sigmaSlider.value * self._pixel_mm:.2f} mm" if self.volume else ""
-        ui.windowBox.enabled, ui.removedLabel.text = bool(self.volume), ""
+        self._scale = Scale(news["air"], news["water"]) if "air" in news else Scale(-1000, 0) if self.unit else None
+        ui.windowBox.enabled, ui.removedLabel.text = bool(self.volume and self._scale), ""
+        for name, edit in (("air", ui.airEdit), ("water", ui.waterEdit)):
+            edit.enabled, edit.placeholderText = not self.unit, f"{news[name]:.6g}" if name in news else ""
         self._marks.refresh()
-        if on_screen:
-            hu, residual = on_screen
-            soft = (hu - residual > _SOFT_TISSUE_HU[0]) & (hu - residual < _SOFT_TISSUE_HU[1])
+        if on_screen and self._scale:
+            given, residual = on_screen
+            hu = self._scale.to_hu(given - residual)
+            soft = (hu > _SOFT_TISSUE_HU[0]) & (hu < _SOFT_TISSUE_HU[1])
             if soft.any():
-                removed = f"{np.median(np.abs(residual[soft])) / 0.6745:.1f} {self.unit}"
+                removed = f"{np.median(np.abs(residual[soft])) / 0.6745:.3g} {self.unit}".rstrip()
                 ui.removedLabel.text = _("{amount} in this slice's soft tissue").format(amount=removed)
+
+    def _number(self, key: str) -> float | None:
+        text = str(self.controls[key]).strip()
+        try:
+            return float(text) if text else None
+        except ValueError:
+            message = _('Air and water must be plain numbers, such as 1200.5, not "{text}".')
+            raise InputError(message.format(text=text)) from None
 
     def _on_weights(self) -> None:
         if path := qt.QFileDialog.getOpenFileName(self.ui.weightsButton, _("Weights"), "", "*.safetensors"):
@@ -82,6 +106,7 @@ class CtPanel(DenoisePanel):
 
     def _on_window(self, index: int) -> None:
         """The list works as a menu, since the user can drag the window to anything afterwards."""
-        if index > 0 and (node := self.controls["Input"]):
-            set_window(node, *_WINDOWS_HU[index - 1])
+        if index > 0 and self._scale and (node := self.controls["Input"]):
+            width, level = (hu * self._scale.units_a_hu for hu in _WINDOWS_HU[index - 1])
+            set_window(node, width, level + self._scale.water)
             self.ui.windowBox.currentIndex = 0

@@ -24,7 +24,7 @@ from taskdenoise.panels.live_view import LiveView
 from taskdenoise.panels.outputs import Outputs
 from taskdenoise.panels.region_readout import RegionReadout
 from taskdenoise.panels.side_by_side import SideBySide
-from taskdenoise.scene import Node, choices, points, sequences, views
+from taskdenoise.scene import Node, choices, sequences, views
 from taskdenoise.scene.freshness import volumes_read, weights_sha256
 from taskdenoise.scene.layout_keeper import keep_layout
 from taskdenoise.scene.outputs import ROLE
@@ -126,6 +126,11 @@ class DenoisePanel(VTKObservationMixin, ABC):
     @property
     def unit(self) -> str:
         return ""
+
+    @property
+    def contrast_scale(self) -> float:
+        """What turns a lesion's default contrast into the units of the contrast box."""
+        return 1.0
 
     @property
     def obstacle(self) -> str:
@@ -268,7 +273,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
         changed = {key for key, value in self._noticed.items() if before.get(key) != value}
         if not changed & {"scan", "frame", "options"}:
             return
-        is_new, self._input = node is not self._input, node
+        self._input = node
         self._stop_preview()
         if changed & {"scan", "options"}:
             was_applying = self.is_applying
@@ -285,8 +290,6 @@ class DenoisePanel(VTKObservationMixin, ABC):
             self.volume = node and self.read_input(node)
         except InputError as error:
             self._problem = explain(error)
-        if is_new and node:
-            points.show_points_of(node)
         if node and self.volume:
             self.views.choose_plane(node, self.volume)
 

@@ -106,6 +106,7 @@ class EvaluationWidget:
             return False
         now = self._options().recorded(panel.modality)
         keys = {"observer", "photons", *panel.settings().options()} - {"sigma"}
+        keys -= {key for key in ("air", "water") if now.get(key) is None}  # the results hold the estimates
         return all(then[key] == now[key] for key in keys & then.keys() & now.keys()) and basis.is_same(self._basis())
 
     def _basis(self) -> Basis:

@@ -78,7 +78,8 @@ class LesionEditor(VTKObservationMixin):
             settings = {} if self.point is None else lesion_settings(markups, self.point)
             ui.kindBox.currentIndex = KINDS.index(settings.get("kind", KINDS[0]))
             contrast = settings.get(self._contrast_key)
-            ui.contrastBox.value = self._defaults[KINDS[ui.kindBox.currentIndex]] if contrast is None else contrast
+            default = self._defaults[KINDS[ui.kindBox.currentIndex]] * self._panel.contrast_scale
+            ui.contrastBox.value = default if contrast is None else contrast
             ui.diameterBox.value = settings.get("diameter_mm", 8.0)
         finally:
             self._is_showing = False
@@ -89,6 +90,7 @@ class LesionEditor(VTKObservationMixin):
     def _on_place(self) -> None:
         if not self._controls["Lesions"]:
             self._controls["Lesions"] = points.add_points(self._panel.controls["Input"], _("Lesion"), "lesions")
+        self._controls["Lesions"].SetDisplayVisibility(True)
         points.start_placing(self._controls["Lesions"])
 
     def _on_points_changed(self, *_event: object) -> None:

@@ -22,17 +22,18 @@ class MarksButton:
         self._button.connect("clicked()", self._on_clicked)
 
     def refresh(self) -> None:
-        panel, is_shown = self._panel, views.shows_marks()
+        panel, is_shown = self._panel, views.shown_marks()
         if not panel.live:
             self._marking.stop()
         obstacle = panel.obstacle or ("" if panel.live else _("This works on a preview. Turn on Live side by side."))
         obstacle = obstacle or ("" if panel.controls["Model"] == "fast" else _("This works with the model fast."))
+        obstacle = obstacle or ("" if panel.unit else _("This works on scans in HU."))
         self._button.text = _("Hide the marks") if is_shown else _("Mark unstable spots")
         purpose = _("Mark the faint spots of this slice that noise may have made. It is a hint, and misses many.")
         set_available(self._button, purpose, "" if is_shown else obstacle)
 
     def _on_clicked(self) -> None:
-        if views.shows_marks():
+        if views.shown_marks():
             views.show_marks(None)
             self.refresh()
         else:

@@ -8,7 +8,7 @@ import vtk
 from slicer.util import VTKObservationMixin
 
 from taskdenoise.core.volume import Volume
-from taskdenoise.scene import Node, layout, views
+from taskdenoise.scene import Node, layout, points, views
 from taskdenoise.scene.volumes import set_window, window_of
 
 
@@ -39,6 +39,8 @@ class SideBySide(VTKObservationMixin):
     def set_open(self, source: Node | None) -> None:
         """Open on a source, or close on None. Act only on a change, so that the user can pick another layout."""
         if self._wanted != (source,):
+            if source:
+                points.show_points_of(source)
             if not source:
                 layout.restore_layout()
             elif not (layout.is_showing() and views.shown_volumes()[0] is source):

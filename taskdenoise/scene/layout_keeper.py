@@ -24,10 +24,13 @@ class LayoutKeeper(VTKObservationMixin):
         self._active, self._has_imported = views.active_volume(), False
         self.newcomer: Node | None = None
         """The scan that Slicer last put on screen, until the user turns to a panel again."""
+        self._before_removal: list[tuple[Node, list[Node | None], Node | None]] = []
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._on_scene_leaving, priority=5.0)
         self.addObserver(scene, scene.StartImportEvent, self._on_scene_leaving, priority=5.0)
         self.addObserver(scene, scene.EndBatchProcessEvent, self._on_scene_ready, priority=-5.0)
+        self.addObserver(scene, scene.NodeAboutToBeRemovedEvent, self._on_node_leaving, priority=100.0)
+        self.addObserver(scene, scene.NodeRemovedEvent, self._on_node_removed, priority=5.0)
         slicer.app.connect("aboutToQuit()", self._on_quit)
         self._on_scene_ready()
         layout.restore_layout()  # version 0.5.0 could leave ours in the settings
@@ -47,6 +50,24 @@ class LayoutKeeper(VTKObservationMixin):
             self.newcomer = self._active
             if not views.belongs_to(self._active, views.shown_volumes()[0]):
                 layout.restore_layout()
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)  # type: ignore[untyped-decorator]
+    def _on_node_leaving(self, _scene: Node, _event: str, node: Node) -> None:
+        if node.IsA("vtkMRMLVolumeNode") and not slicer.mrmlScene.IsClosing():
+            self._before_removal.append((node, views.shown_volumes(), views.shown_marks()))
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)  # type: ignore[untyped-decorator]
+    def _on_node_removed(self, _scene: Node, _event: str, node: Node) -> None:
+        """A slice bar that listed a deleted volume may have moved on to its neighbour, in all three linked views."""
+        if not self._before_removal or self._before_removal[-1][0] is not node:
+            return
+        _node, shown, marks = self._before_removal.pop()
+        if node is shown[0]:
+            layout.restore_layout()
+            views.clear()
+        elif not node.GetHideFromEditors():
+            views.fill([each if each and each.GetScene() else None for each in shown], views.is_flipped())
+            views.show_marks(None if marks is node else marks)
 
     def _on_scene_leaving(self, *_event: object) -> None:
         layout.restore_layout()

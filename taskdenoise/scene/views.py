@@ -20,8 +20,8 @@ def show_volumes(source: Node, result: Node | None, residual: Node | None, orien
     if not layout.slice_logics():
         return
     is_new = shown_volumes()[0] is not source
-    _fill([source, result, residual], is_flipped() and not is_new)
-    marks = layout.slice_logics()[1].GetLabelLayer().GetVolumeNode()
+    fill([source, result, residual], is_flipped() and not is_new)
+    marks = shown_marks()
     if marks and marks.GetNodeReference("TaskDenoise.Input") is not source:
         show_marks(None)
     if is_new or (orientation and orientation != current_orientation()):
@@ -29,7 +29,7 @@ def show_volumes(source: Node, result: Node | None, residual: Node | None, orien
 
 
 def clear() -> None:
-    _fill([None] * 3, False)
+    fill([None] * 3, False)
     show_marks(None)
 
 
@@ -39,16 +39,16 @@ def is_flipped() -> bool:
 
 def set_flipped(flipped: bool) -> None:
     """Let the input and the result trade views, so that the eye can stay on one spot."""
-    _fill(shown_volumes(), flipped)
+    fill(shown_volumes(), flipped)
 
 
 def show_marks(labels: Node | None) -> None:
-    for view in layout.slice_logics()[1:2]:
-        view.GetSliceCompositeNode().SetLabelVolumeID(labels.GetID() if labels else None)
+    for view, node in zip(layout.slice_logics(), (None, labels, None), strict=False):
+        view.GetSliceCompositeNode().SetLabelVolumeID(node.GetID() if node else None)
 
 
-def shows_marks() -> bool:
-    return any(view.GetLabelLayer().GetVolumeNode() for view in layout.slice_logics()[1:2])
+def shown_marks() -> Node | None:
+    return next((view.GetLabelLayer().GetVolumeNode() for view in layout.slice_logics()[1:2]), None)
 
 
 def current_orientation() -> str:
@@ -80,7 +80,7 @@ def _views_by_role() -> list[Node]:
     return [views[1], views[0], views[2]] if is_flipped() else views
 
 
-def _fill(nodes: list[Node | None], flipped: bool) -> None:
+def fill(nodes: list[Node | None], flipped: bool) -> None:
     for view in layout.slice_logics()[:1]:
         view.GetSliceNode().SetAttribute(_FLIPPED, "1" if flipped else None)
     for view, node, label, colour in zip(_views_by_role(), nodes, layout.labels(), layout.COLOURS, strict=False):
