@@ -68,7 +68,11 @@ class User(Mouse):
         return corner.x(), corner.y(), widget.width, widget.height
 
     def view(self, label):
-        return slicer.app.layoutManager().sliceWidget(label if label == "Red" else f"TaskDenoise{label}").sliceView()
+        return (
+            slicer.app.layoutManager()
+            .sliceWidget(label if label in ("Red", "Green") else f"TaskDenoise{label}")
+            .sliceView()
+        )
 
     def choose(self, selector, text, stays=True):
         box = selector if selector.inherits("QComboBox") else selector.findChild(qt.QComboBox)

@@ -94,15 +94,14 @@ def test_ct_from_the_dicom_module_to_a_reopened_scene(user, host, tmp_path):
     dicom = slicer.util.getModuleWidget("DICOM")
     with user.answering(folder):
         user.click(dicom.ui.importButton, 0.3)
-    user.wait_until(lambda: slicer.dicomDatabase.patients())
-    user.wait(1)
+    user.wait(3)
+    host.complaints().clear()  # the DICOM module's own, about patients with no name
     patients = findChild(findChild(dicom.browserWidget, "patientsTable"), "tblDicomDatabaseView")
     user.click_item(patients, patients.model().index(0, patients.horizontalHeader().logicalIndexAt(20)))
     user.screenshot(PICTURES / "application_ct_0_imported.png")
     user.click(dicom.browserWidget.loadButton)
     user.wait_until(lambda: shown("Red"))
-    host.complaints().clear()  # the DICOM module's own, from before it had a database
-    host.window.resize(*SCREEN)  # and its browser is wider than the screen
+    host.window.resize(*SCREEN)  # the DICOM browser is wider than the screen
 
     panel = host.select("SigmaDenoise")
     preview(user, panel)

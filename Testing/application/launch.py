@@ -4,10 +4,19 @@ import json
 import os
 import subprocess
 import sysconfig
+import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 SCREEN = (1366, 768)
+_START = """import sys, traceback
+sys.path += {paths!r}
+try:
+{code}
+except BaseException:
+    traceback.print_exc()
+    slicer.util.exit(1)
+"""
 
 
 def run_slicer(home, code, *, modules=ROOT, options=()):
@@ -15,7 +24,8 @@ def run_slicer(home, code, *, modules=ROOT, options=()):
     (home / "Documents" / "SlicerDICOMDatabase").mkdir(parents=True, exist_ok=True)  # or DICOM logs errors
     script = home / "start.py"
     # Last on the path, so that Slicer's own packages win and only pytest and its like come from here.
-    script.write_text(f"import sys\nsys.path += {[str(ROOT), sysconfig.get_path('purelib')]!r}\n{code}\n")
+    paths = [str(ROOT), sysconfig.get_path("purelib")]
+    script.write_text(_START.format(paths=paths, code=textwrap.indent(code, "    ")))
     folders = ["--additional-module-paths", modules / "SigmaDenoise", modules / "SNACDL"] if modules else []
     screen = ["xvfb-run", "-a", "-s", f"-screen 0 {SCREEN[0]}x{SCREEN[1]}x24"]
     environment = os.environ | {"HOME": str(home), "XDG_CONFIG_HOME": str(home / ".config"), "PYTHONPATH": ""}

@@ -6,6 +6,8 @@ from slicer.util import arrayFromTableColumn, arrayFromVolume
 
 from taskdenoise.scene.evaluations import find_table
 from Testing.host import qt
+from Testing.panels import steps
+from Testing.panels.steps import add_lesion, add_scan, preview
 from Testing.phantoms import PICTURES
 
 
@@ -38,7 +40,9 @@ def test_two_lesions_from_placing_to_a_reopened_scene(user, host, tmp_path):
     assert (first.facts["kind"], second.facts["kind"]) == ("low-contrast", "calcification")
     assert {row.method for row in second.rows} == {"none", "blur", "fast", "redcnn", "redcnn+blur"}
     assert (
-        ui.verdictLabel.text.startswith(f"<b>: {first.verdict[:5]}") and ui.verdictLabel.textFormat == qt.Qt.PlainText
+        ui.verdictLabel.text.startswith(second.verdict)
+        and "\n<b>: " in ui.verdictLabel.text
+        and ui.verdictLabel.textFormat == qt.Qt.PlainText
     )
     user.choose(ui.lesionBox, "=1+1")
     user.click(ui.bestButton)
@@ -88,3 +92,16 @@ def test_the_mri_panel_has_the_same_widget_and_a_misplaced_lesion_is_explained(u
     compute(user, ui)
     assert {row.method for row in widget.evaluation.rows} == {"none", "snacdl", "snacdl-unwhitened"}
     user.screenshot(PICTURES / "evaluation_mri.png")
+
+
+def test_the_verdict_follows_the_slider_and_a_harmful_best_sigma_says_so(user, panel):
+    preview(user, panel, add_scan("A"))
+    panel.ui.lookBox.currentIndex, ui = 1, panel.evaluation.ui
+    add_lesion(panel)
+    ui.contrastBox.value = 35
+    steps.compute(user, panel)
+    assert ui.verdictLabel.text.startswith("Worse: at sigma 0,") and "Even at its best" not in ui.verdictLabel.text
+    panel.ui.sigmaSlider.value = 4
+    assert ui.verdictLabel.text.startswith("Worse: at sigma 4,")
+    ui.bestButton.click()
+    assert panel.ui.sigmaSlider.value < 4 and "Even at its best sigma" in ui.verdictLabel.text

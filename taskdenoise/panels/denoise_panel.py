@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import qt
@@ -14,21 +15,22 @@ from taskdenoise import __version__
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError, explain
 from taskdenoise.core.volume import Volume
-from taskdenoise.denoisers.settings import LOOKS, SMOOTH_COST, Settings
+from taskdenoise.denoisers.settings import LOOKS, Settings
 from taskdenoise.panels import dependencies
 from taskdenoise.panels.background import Background
+from taskdenoise.panels.circumstances import Circumstances
 from taskdenoise.panels.controls import Controls
 from taskdenoise.panels.evaluation_widget import EvaluationWidget
-from taskdenoise.panels.labels import load_ui, set_available, set_keys, set_note
+from taskdenoise.panels.labels import load_ui, set_keys
 from taskdenoise.panels.live_view import LiveView
 from taskdenoise.panels.outputs import Outputs
 from taskdenoise.panels.region_readout import RegionReadout
 from taskdenoise.panels.side_by_side import SideBySide
+from taskdenoise.panels.status import show_status
 from taskdenoise.scene import Node, choices, sequences, views
-from taskdenoise.scene.freshness import volumes_read, weights_sha256
+from taskdenoise.scene.freshness import weights_sha256
 from taskdenoise.scene.layout_keeper import keep_layout
 from taskdenoise.scene.outputs import ROLE
-from taskdenoise.scene.volumes import fingerprint
 from taskdenoise.worker.client import shared_worker
 from taskdenoise.worker.preview import Preview
 from taskdenoise.worker.steps import WAIT
@@ -65,10 +67,10 @@ class DenoisePanel(VTKObservationMixin, ABC):
         self.live: LiveView | None = None
         self.volume: Volume | None = None
         """The input's data, if it can be denoised."""
-        self.is_entered = self._is_halted = self._is_installed = self._is_updating = False
+        self.is_entered = self._is_halted = self.is_installed = self._is_updating = False
         self._problem = self.message = ""
         self._input: Node | None = None
-        self._noticed: dict[str, object] = {}
+        self.noticed = Circumstances()
         self._applied_settings: Settings | None = None
         self._previewing, self._applying = Background(self._on_preview_end), Background(self._on_apply_end)
         set_keys(self.ui.deviceBox, list(_DEVICES))
@@ -135,7 +137,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
     @property
     def obstacle(self) -> str:
         """What keeps the input from being denoised, if anything."""
-        if not self._is_installed:
+        if not self.is_installed:
             return _("PyTorch is not installed yet. Press Install.")
         return self._problem or ("" if self.volume else _("Choose an input volume, or load the sample."))
 
@@ -145,8 +147,8 @@ class DenoisePanel(VTKObservationMixin, ABC):
         return (version != __version__ and not settings.weights) or weights_sha256(settings) in hashes
 
     def enter(self) -> None:
-        self.is_entered, self._is_installed = True, not dependencies.missing()
-        if self._is_installed:
+        self.is_entered, self.is_installed = True, not dependencies.missing()
+        if self.is_installed:
             shared_worker.warm_up()
         self._watch.start(_WATCH_MS)
         self._on_scene_ready()
@@ -181,7 +183,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
 
     def catch_up(self) -> None:
         """Notice what fires no event that can be relied on, such as edited voxels."""
-        if not slicer.mrmlScene.IsBatchProcessing() and self._circumstances() != self._noticed:
+        if not slicer.mrmlScene.IsBatchProcessing() and Circumstances.of(self) != self.noticed:
             self.update()
 
     def update(self, *_event: object) -> None:
@@ -204,47 +206,12 @@ class DenoisePanel(VTKObservationMixin, ABC):
         self.evaluation.update()
 
     def refresh(self) -> None:
-        ui, applying, is_current = self.ui, self.is_applying, bool(self.outputs.current())
-        ui.installButton.visible = not self._is_installed
-        ui.applyButton.text = _("Cancel") if applying else _("Apply")
-        purpose = _("Stop; nothing is written.") if applying else _("Denoise the whole volume, and keep the result.")
-        set_available(ui.applyButton, purpose, self.obstacle)
-        for section in (ui.inputSection, ui.settingsSection, ui.outputSection, ui.advancedSection, ui.allFramesBox):
-            section.enabled = not applying
-        for key in self.scan_controls:
-            getattr(ui, self.own_controls[key]).enabled = bool(self._input)
-        set_note(ui.lookLabel, SMOOTH_COST if self.controls["Look"] == "smooth" else "")
-        ui.progressBar.value = round(100 * self._share_done(is_current))
-        ui.statusLabel.text = self.message or self.obstacle or self._status(is_current)
-        news = self.live.preview.news if self.live else {}
-        ui.deviceLabel.text = news.get("device", _("The device is chosen when denoising starts."))
+        is_current = bool(self.outputs.current())
+        show_status(self, is_current)
         self.outputs.refresh(is_current)
         self.views.refresh()
         self.region.refresh()
-        self.refresh_own(news, self.live.on_screen() if self.live else None)
-
-    def _share_done(self, is_current: bool) -> float:
-        if self.outputs.share_of_frames is not None:
-            return self.outputs.share_of_frames
-        if is_current and not self.is_applying:
-            return 1.0
-        return float(self.live.preview.finished.mean()) if self.live else 0.0
-
-    def _status(self, is_current: bool) -> str:
-        if self.is_applying:
-            return _("Denoising the whole volume...")
-        if self._input and (other := self._other_scan()):
-            text = _('"{other}" is on screen. Choose it above to denoise it, or move a control to return to "{own}".')
-            return text.format(other=other.GetName(), own=self._input.GetName())
-        if is_current:
-            return _("The result and the residual are in the scene.")
-        if not self.live:
-            return _("Pause the sequence to preview a frame.") if self._noticed.get("playing") else ""
-        if "device" not in self.live.preview.news:
-            return _("Starting PyTorch...")
-        if "GPU failed" in self.live.preview.news["device"]:
-            return self.live.preview.news["device"]
-        return _("This is a preview. Press Apply to keep it.")
+        self.refresh_own(self.live.preview.news if self.live else {}, self.live.on_screen() if self.live else None)
 
     def _volume_in_view(self) -> Node | None:
         node = views.active_volume()
@@ -253,29 +220,15 @@ class DenoisePanel(VTKObservationMixin, ABC):
         except InputError:
             return None
 
-    def _other_scan(self) -> Node | None:
-        """Return a scan that was loaded since the user last touched this panel. It has the screen until they do."""
-        node = keep_layout().newcomer
-        return node if node and node.GetScene() and not views.belongs_to(node, self.controls["Input"]) else None
-
-    def _circumstances(self) -> dict[str, object]:
-        node, source, phase = self.controls["Input"], self.outputs.source, self.phase
-        return {
-            "scan": [fingerprint(part) for part in volumes_read(source, phase)] if source else [],
-            "frame": [fingerprint(part) for part in (node, phase) if part],
-            "options": [self.controls[key] for key in ("Device", *self.restarting_controls)],
-            "playing": sequences.is_playing(node),
-            "other scan": self._other_scan(),
-        }
-
     def _notice_input(self) -> None:
-        before, self._noticed, node = self._noticed, self._circumstances(), self.controls["Input"]
-        changed = {key for key, value in self._noticed.items() if before.get(key) != value}
-        if not changed & {"scan", "frame", "options"}:
+        before, self.noticed, node = self.noticed, Circumstances.of(self), self.controls["Input"]
+        has_new_job = (before.scan, before.options) != (self.noticed.scan, self.noticed.options)
+        has_new_voxels = (before.scan, before.frame) != (self.noticed.scan, self.noticed.frame)
+        if not (has_new_job or has_new_voxels):
             return
         self._input = node
         self._stop_preview()
-        if changed & {"scan", "options"}:
+        if has_new_job:
             was_applying = self.is_applying
             self._applying.stop()
             self._is_halted, self.message = False, ""
@@ -283,7 +236,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
                 self.message = _("Stopped: the input was changed. Nothing was written.")
             elif was_applying:
                 self.message = _("Stopped: the input was removed. Nothing was written.")
-        if changed & {"scan", "frame"}:
+        if has_new_voxels:
             self.evaluation.stop(_("Stopped: the input was changed or removed."))
         self._problem, self.volume = "", None
         try:
@@ -295,10 +248,10 @@ class DenoisePanel(VTKObservationMixin, ABC):
 
     def _update_preview(self) -> None:
         node, is_sequence = self.controls["Input"], sequences.is_sequence(self.outputs.source)
-        is_wanted = bool(self.volume and self.controls["SideBySide"] and not self._other_scan())
+        is_wanted = bool(self.volume and self.controls["SideBySide"] and not self.noticed.other_scan)
         if self.is_entered:
             self.views.set_open(node if is_wanted else None)
-        is_watched = self.is_entered and is_wanted and not (self._is_halted or self._noticed["playing"])
+        is_watched = self.is_entered and is_wanted and not (self._is_halted or self.noticed.is_playing)
         if self.obstacle:
             self._stop()
         elif is_sequence and (self.is_applying or self.outputs.current()):
@@ -389,7 +342,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
 
     def _on_scene_importing(self, *_event: object) -> None:
         self.views.release()
-        self._noticed = self._noticed | {"frame": None}  # the views were emptied, and the settings may be replaced
+        self.noticed = replace(self.noticed, frame=[])  # the views were emptied
 
     def _on_scene_closing(self, *_event: object) -> None:
         was_applying = self.is_applying
@@ -398,7 +351,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
         self.views.release()
         self.removeObservers(self._on_parameters_changed)
         self.parameters, self.volume, self._input, self._problem = None, None, None, ""
-        self._noticed = self._circumstances()
+        self.noticed = Circumstances.of(self)
         self.message = _("Stopped: the scene was closed. Nothing was written.") if was_applying else ""
 
     def _on_scene_ready(self, *_event: object) -> None:

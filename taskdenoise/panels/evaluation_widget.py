@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from taskdenoise.panels.denoise_panel import DenoisePanel
 
 _OBSERVERS = {"Non-prewhitening": "npw", "With eye filter (NPWE)": "npwe", "Channelised Hotelling": "cho"}
-_ASSUMED_BY_0_5 = {"look": "smooth", "strength": 1.0}
 
 
 class EvaluationWidget:
@@ -52,7 +51,7 @@ class EvaluationWidget:
         self._stored: tuple[tuple[object, ...], Evaluation | None] = ((), None)
         self._run: tuple[Node, Basis, EvaluationOptions] | None = None
         self._earlier: tuple[Evaluation, Basis] | None = None
-        self._message = ""
+        self._message, self._warning = "", (0.0, "")
         for control in (ui.photonsBoxCaption, ui.photonsBox, ui.redcnnBox, ui.bestButton, ui.marksButton):
             control.visible = is_ct
         ui.computeButton.connect("clicked()", self._on_compute)
@@ -99,9 +98,9 @@ class EvaluationWidget:
         same_weights = self._panel.has_weights(evaluation.weights_sha256.values(), evaluation.version)
         return evaluation if same_lesions and same_weights and self._describes_now(basis, evaluation.settings) else None
 
-    def _describes_now(self, basis: Basis, recorded: dict[str, Any]) -> bool:
+    def _describes_now(self, basis: Basis, then: dict[str, Any]) -> bool:
         """The results cover every sigma, and more realisations or another seed would only measure the same again."""
-        panel, then = self._panel, _ASSUMED_BY_0_5 | recorded
+        panel = self._panel
         if not panel.controls["Input"]:
             return False
         now = self._options().recorded(panel.modality)
@@ -124,14 +123,16 @@ class EvaluationWidget:
         set_available(ui.reportButton, _("Save one HTML file with the figures, settings and weights hash."), unfinished)
         verdict = ""
         if result:
-            verdict = f"{result.name}: {result.verdict} {result.noise_note}"
+            verdict = f"{result.verdict_at(self._sigma())}\n{result.name}: {result.noise_note}"
             if unfinished:
                 verdict += " " + _("So far, from {count} realisations.").format(count=result.realisations)
         elif not running:
             ui.evaluationProgressBar.value = 0
             if self._stored[1]:
                 verdict = _("The scan, a lesion or a setting has changed since the last verdict. Press Compute.")
-        set_note(ui.verdictLabel, "\n".join(filter(None, (verdict, self._message))))
+        if not result or self._warning != (self._sigma(), result.best_sigma_warning):
+            self._warning = (0.0, "")
+        set_note(ui.verdictLabel, "\n".join(filter(None, (verdict, self._warning[1], self._message))))
 
     def _result(self) -> LesionResult | None:
         lesions, index = self.evaluation.lesions if self.evaluation else [], self.ui.lesionBox.currentIndex
@@ -204,6 +205,11 @@ class EvaluationWidget:
     def _on_best(self) -> None:
         if (result := self._result()) and result.best_sigma is not None:
             self._panel.controls["Sigma"] = result.best_sigma
+            self._warning = (result.best_sigma, result.best_sigma_warning)
+            self._refresh()
+
+    def _sigma(self) -> float:
+        return float(self._panel.controls["Sigma"]) if self._panel.modality == "CT" else 0.0
 
     def _on_export(self, kind: str, file_filter: str, suffix: str) -> None:
         chosen = qt.QFileDialog.getSaveFileName(self.ui.csvButton, _("Export"), f"detectability{suffix}", file_filter)
