@@ -21,7 +21,7 @@ def test_results_settings_and_a_verdict_come_back_with_the_smooth_look(user, hos
     assert ui.assumeHuBox.checked and ui.lookLabel.visible and ui.dicomButton.enabled
     assert shown("Result").GetName() == "ct denoised"
     ui.strengthSlider.value = 1  # at which that version evaluated, whatever the slider said
-    assert "1.83" in panel.evaluation.ui.verdictLabel.text
+    assert "4.45 to 1.73" in panel.evaluation.ui.verdictLabel.text
     ui.strengthSlider.value = 0.8
     apply(user, panel)
     np.testing.assert_allclose(arrayFromVolume(getNode("ct denoised")), stored, atol=0.5)
