@@ -100,6 +100,14 @@ def test_an_output_of_0_5_0_is_still_ours(name, source, tmp_path, command):
     np.testing.assert_array_equal(read_voxels(tmp_path / name), body(2, 32))
 
 
+def test_an_evaluation_and_a_figure_may_replace_their_earlier_selves(tmp_path, command):
+    source = write_image(tmp_path / "in.nrrd", body(1))
+    words = ["evaluate", source, "--realisations", 24, "--no-redcnn", "--lesion", "calcification"]
+    words += ["--csv", tmp_path / "a.csv", "--figure", tmp_path / "a.png", "--report", tmp_path / "a.html"]
+    command(*words, "--at", 48, 48, 0)
+    command(*words, "--at", 999, 0, 0, refusal="outside the volume")  # which comes after the outputs are checked
+
+
 def test_a_bad_output_path_is_refused_before_the_work(source, tmp_path, command, no_work):
     command("ct", source, tmp_path / "series", "--figure", tmp_path / "series/a.png", refusal="inside the output")
     command("ct", source, source / "a.nii", refusal="is not a folder")

@@ -65,7 +65,7 @@ def _sample(slices: Array, name: str) -> tuple[Array, float]:
     for part in (slices[chosen, ::step], slices):  # a small mask can lie between the chosen slices
         rows = part[np.ptp(part, axis=-1) > 0].astype(np.float64)
         before, centre, after = rows[:, :-4], rows[:, 2:-2], rows[:, 4:]
-        is_scanned = (centre != before) | (centre != after)
+        is_scanned = (centre != before) & (centre != after)
         if is_scanned.any():
             bends = np.abs(2 * centre - before - after)[is_scanned]
             return centre[is_scanned], float(np.median(bends) or bends.mean()) / (0.6745 * math.sqrt(6))
