@@ -19,6 +19,8 @@ TRAITS = {
     "AcquisitionNumber": (1, 2),
     "AcquisitionTime": ("101500", "101610"),
     "ImageType": (["ORIGINAL", "PRIMARY", "M"], ["ORIGINAL", "PRIMARY", "P"]),
+    "SeriesNumber": (2, 3),
+    "StudyInstanceUID": ("2.25.1", "2.25.4"),
     "EchoNumbers": (1, 2),
     "EchoTime": (2.46, 4.92),
     "InversionTime": (100, 900),
@@ -106,6 +108,7 @@ def test_micro_ct_slices_a_few_microns_apart_are_not_repeats(tmp_path):
     "tags",
     [
         lambda k: {"SeriesInstanceUID": f"2.25.9{k}"},
+        lambda k: dict.fromkeys(["SeriesInstanceUID", "StudyInstanceUID", "FrameOfReferenceUID"], f"2.25.9{k}"),
         lambda k: {"SOPInstanceUID": "1"},
         lambda k: {"SpacingBetweenSlices": 0},
     ],

@@ -13,7 +13,7 @@ from taskdenoise.io.dicom_stacking import Stack, stacks_of
 from taskdenoise.io.dicom_tags import quietly
 
 _SUFFIXES = (".dcm", ".dicom", ".dic", ".ima")
-_SAME_SERIES = ("PatientID", "StudyInstanceUID", "FrameOfReferenceUID", "SeriesNumber", "SeriesDescription", "Modality")
+_SAME_SERIES = ("PatientID", "StudyDate", "SeriesNumber", "SeriesDescription", "Modality")
 
 
 @dataclass
@@ -98,7 +98,7 @@ def _description(one: Contents) -> tuple[object, ...]:
 
 
 def _series(found: Iterable[Contents]) -> list[list[Contents]]:
-    """Some anonymisers give each slice a series UID of its own. Such slices are one series if all else agrees."""
+    """Some anonymisers give each slice UIDs of its own. Such slices are one series if all else agrees."""
     by_uid = defaultdict(list)
     series: defaultdict[tuple[float, str], list[Contents]] = defaultdict(list)
     for one in found:

@@ -119,6 +119,10 @@ TRIGGER_TIME = Trait("trigger time {} ms", _trigger_time, Parts.IF_WHOLE_VOLUMES
 TRAITS = (
     COMPONENT,
     UNIT,
+    Trait("", _numbers("SeriesNumber")),
+    Trait("patient {}", lambda tags: tags.text("PatientID")),
+    Trait("study {}", lambda tags: tags.text("StudyInstanceUID")),
+    Trait("frame of reference {}", lambda tags: tags.text("FrameOfReferenceUID")),
     Trait("{}", lambda tags: "/".join(_image_type(tags)), Parts.UNLESS_END_TO_END),
     Trait("echo {}", _numbers("EchoNumbers")),
     ECHO_TIME,
