@@ -41,8 +41,10 @@ class Application:
         """Return the warnings and errors in Slicer's log."""
         before, self._read = self._read, self._log.logEntryCount()
         for row in range(before, self._read):
-            if self._log.data(self._log.index(row, _LEVEL_COLUMN)) in ("Warning", "Error", "Critical", "Fatal"):
-                self._complaints.append(self._log.logEntryDescription(row))
+            level, text = self._log.data(self._log.index(row, _LEVEL_COLUMN)), self._log.logEntryDescription(row)
+            # Qt reports dialogs that close on a screen with no window manager.
+            if level in ("Warning", "Error", "Critical", "Fatal") and not text.startswith("QXcbConnection"):
+                self._complaints.append(text)
         return self._complaints
 
 

@@ -124,6 +124,7 @@ class PlotView(_NodeDrawing, QWidget):
             series = chart.GetNthPlotSeriesNode(k)
             names = (series.GetXColumnName(), series.GetYColumnName())
             points = [slicer.util.arrayFromTableColumn(series.GetTableNode(), name).copy() for name in names]
+            assert len(points[0]) > 1, "Slicer would log a warning"
             style = "--" if series.GetLineStyle() == series.LineStyleDash else "-"
             self.axes.plot(*points, style, color=series.GetColor(), label=series.GetName())
             self.axes.set(title=chart.GetTitle(), xlabel=chart.GetXAxisTitle(), ylabel=chart.GetYAxisTitle())

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 from slicer.util import arrayFromVolume, getNode
 
 from Testing.panels.steps import VIEWS, apply, layout_node, preview, shown
@@ -11,8 +12,9 @@ from Testing.phantoms import rms
 SCENES = Path(__file__).resolve().parents[1] / "released" / "0.5.0"
 
 
-def test_results_settings_and_a_verdict_come_back_with_the_smooth_look(user, host):
-    host.select(None)
+@pytest.mark.parametrize("module", [None, "SigmaDenoise"])
+def test_results_settings_and_a_verdict_come_back_with_the_smooth_look(module, user, host):
+    host.select(module)
     host.load_scene(SCENES / "applied.mrb")
     assert [shown(label).GetName() for label in VIEWS] == ["ct", "ct denoised", "ct residual"]
     panel = host.select("SigmaDenoise")

@@ -48,8 +48,8 @@ def test_the_first_input_fills_all_three_views(user, panel):
     assert middle(user, "Residual").std() > 10
 
 
-def test_compute_keeps_the_zoom_and_the_data_tree_gets_no_plot_series(user, panel):
-    preview(user, panel, add_scan("A"))
+def test_compute_and_reopening_keep_the_zoom_and_the_data_tree_gets_no_plot_series(user, host, panel, tmp_path):
+    apply(user, panel, add_scan("A"))
     before = zoom("Input")
     add_lesion(panel)
     compute(user, panel)
@@ -58,6 +58,9 @@ def test_compute_keeps_the_zoom_and_the_data_tree_gets_no_plot_series(user, pane
         assert zoom(label) == pytest.approx(before, rel=0.03)
     series, hierarchy = slicer.util.getNodesByClass("vtkMRMLPlotSeriesNode"), slicer.mrmlScene.GetSubjectHierarchyNode()
     assert series and all(node.GetHideFromEditors() and not hierarchy.GetItemByDataNode(node) for node in series)
+    with_plot = layout_node().GetViewArrangement()
+    reopen(user, host, tmp_path)
+    assert layout_node().GetViewArrangement() == with_plot and zoom("Result") == pytest.approx(before, rel=0.15)
 
 
 @pytest.mark.parametrize("maximised", ["Red", "Residual"])

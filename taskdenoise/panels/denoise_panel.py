@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import qt
@@ -87,8 +86,8 @@ class DenoisePanel(VTKObservationMixin, ABC):
         self._watch = qt.QTimer()
         self._watch.connect("timeout()", self.catch_up)
         scene = slicer.mrmlScene
-        self.addObserver(scene, scene.StartCloseEvent, self._on_scene_closing)
-        self.addObserver(scene, scene.StartImportEvent, self._on_scene_importing)
+        self.addObserver(scene, scene.StartCloseEvent, self._on_scene_leaving)
+        self.addObserver(scene, scene.StartImportEvent, self._on_scene_leaving)
         self.addObserver(scene, scene.NodeRemovedEvent, self._on_node_removed, priority=-10.0)
         self.addObserver(scene, scene.EndBatchProcessEvent, self._on_scene_ready, priority=-10.0)  # closed or loaded
 
@@ -340,19 +339,19 @@ class DenoisePanel(VTKObservationMixin, ABC):
         if self.parameters and node is not self._input and not node.GetHideFromEditors():
             self.update()
 
-    def _on_scene_importing(self, *_event: object) -> None:
-        self.views.release()
-        self.noticed = replace(self.noticed, frame=[])  # the views were emptied
-
-    def _on_scene_closing(self, *_event: object) -> None:
+    def _on_scene_leaving(self, *_event: object) -> None:
+        """Let go of the scene until it is ready again. One that is being loaded may replace every setting."""
+        stopped = (
+            _("Stopped: the scene was closed.") if slicer.mrmlScene.IsClosing() else _("Stopped: a scene was loaded.")
+        )
         was_applying = self.is_applying
         self._stop()
-        self.evaluation.stop(_("Stopped: the scene was closed."))
+        self.evaluation.stop(stopped)
         self.views.release()
         self.removeObservers(self._on_parameters_changed)
         self.parameters, self.volume, self._input, self._problem = None, None, None, ""
         self.noticed = Circumstances.of(self)
-        self.message = _("Stopped: the scene was closed. Nothing was written.") if was_applying else ""
+        self.message = stopped + " " + _("Nothing was written.") if was_applying else ""
 
     def _on_scene_ready(self, *_event: object) -> None:
         if not (self.is_entered or self.parameters):

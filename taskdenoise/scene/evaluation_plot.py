@@ -32,6 +32,8 @@ def plot(source: Node, evaluation: Evaluation, lesion: LesionResult) -> Node:
     """Chart one lesion's d'. The model's 95% interval is drawn as dashed lines."""
     chart, points = output_node(source, "d'", _CHART), output_node(source, "d'", _TABLE, listed=False)
     levels = sorted({row.sigma for row in lesion.rows})
+    is_one_point = len(levels) == 1
+    levels *= 1 + is_one_point  # VTK warns of a line through one point
     curves = {}
     for method in dict.fromkeys(row.method for row in lesion.rows):
         rows = [row for row in lesion.rows if row.method == method]
@@ -43,7 +45,7 @@ def plot(source: Node, evaluation: Evaluation, lesion: LesionResult) -> Node:
         _remove_series(chart)
         fill_table(points, {"level": levels, **curves})
         for label in curves:
-            chart.AddAndObservePlotSeriesNodeID(_series(points, label).GetID())
+            chart.AddAndObservePlotSeriesNodeID(_series(points, label, is_one_point).GetID())
         chart.SetTitle(lesion.name if evaluation.is_complete else _("{name} (so far)").format(name=lesion.name))
         chart.SetXAxisTitle(_("Sigma (pixels)") if evaluation.modality == "CT" else _("Noise level"))
         chart.SetYAxisTitle("d'")
@@ -88,14 +90,14 @@ def _remove_series(chart: Node) -> None:
         slicer.mrmlScene.RemoveNode(node)
 
 
-def _series(points: Node, label: str) -> Node:
+def _series(points: Node, label: str, is_one_point: bool) -> Node:
     series = slicer.vtkMRMLPlotSeriesNode()
     series.SetName(label)
     series.SetHideFromEditors(True)
     series.SetXColumnName("level")
     series.SetYColumnName(label)
     series.SetPlotType(series.PlotTypeScatter)
-    series.SetMarkerStyle(series.MarkerStyleNone if points.GetNumberOfRows() > 1 else series.MarkerStyleCircle)
+    series.SetMarkerStyle(series.MarkerStyleCircle if is_one_point else series.MarkerStyleNone)
     series.SetLineStyle(series.LineStyleDash if label.startswith("95%") else series.LineStyleSolid)
     series.SetColor(*_COLOURS.get(label, _MODEL_COLOUR))
     slicer.mrmlScene.AddNode(series)

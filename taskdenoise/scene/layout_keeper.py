@@ -106,6 +106,7 @@ def _reopen_saved_views() -> None:
     if saved and all(views.belongs_to(output, source) for output in outputs):
         layout.open_views(int(saved))
         views.set_flipped(False)
+        views.fit_to_this_screen()
         return
     layout.restore_layout()
     views.clear()

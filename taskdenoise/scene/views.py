@@ -28,6 +28,15 @@ def show_volumes(source: Node, result: Node | None, residual: Node | None, orien
         _fit(source, orientation or current_orientation())
 
 
+def fit_to_this_screen() -> None:
+    """Fit the views anew, and stay on their slice."""
+    if source := shown_volumes()[0]:
+        offset = layout.slice_logics()[0].GetSliceOffset()
+        _fit(source, current_orientation())
+        for view in layout.slice_logics():
+            view.SetSliceOffset(offset)
+
+
 def clear() -> None:
     fill([None] * 3, False)
     show_marks(None)
