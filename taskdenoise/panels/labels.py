@@ -52,6 +52,14 @@ def set_note(label: Any, text: str) -> None:
     label.text, label.visible = text, bool(text)
 
 
+def set_progress(bar: Any, share: float) -> None:
+    """A progress bar would repaint the window at once, and the slider that moved it would wait for that."""
+    if bar.value != (percent := int(100 * share)):
+        bar.updatesEnabled = False
+        bar.value = percent
+        bar.updatesEnabled = True
+
+
 def _load(name: str) -> Any:
     widget = slicer.util.loadUI(str(shipped_file("Resources", f"UI/{name}.ui")))
     widget.setMRMLScene(slicer.mrmlScene)

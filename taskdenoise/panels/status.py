@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from slicer.i18n import tr as _
 
 from taskdenoise.denoisers.settings import SMOOTH_COST
-from taskdenoise.panels.labels import set_available, set_note
+from taskdenoise.panels.labels import set_available, set_note, set_progress
 
 if TYPE_CHECKING:
     from taskdenoise.panels.denoise_panel import DenoisePanel
@@ -22,7 +22,7 @@ def show_status(panel: "DenoisePanel", is_current: bool) -> None:
     for key in panel.scan_controls:
         getattr(ui, panel.own_controls[key]).enabled = bool(panel.controls["Input"])
     set_note(ui.lookLabel, SMOOTH_COST if panel.controls["Look"] == "smooth" else "")
-    ui.progressBar.value = round(100 * _share_done(panel, is_current))
+    set_progress(ui.progressBar, _share_done(panel, is_current))
     ui.statusLabel.text = panel.message or panel.obstacle or _status(panel, is_current)
     device = panel.live and panel.live.preview.news.get("device")
     ui.deviceLabel.text = device or _("The device is chosen when denoising starts.")
