@@ -17,7 +17,7 @@ def gains(volume, dose, seed):
     noisy = td.simulate_low_dose(clean, volume.spacing_mm[2], dose, seed)
     for factor in FACTORS:
         given, truth = (ndimage.zoom(centre(hu, 200), (1, factor, factor)).round() for hu in (noisy, clean))
-        result = td.denoise_ct(given, np.divide(volume.spacing_mm, (1, factor, factor)), assume_hu=True)
+        result = td.denoise_ct(given, np.divide(volume.spacing_mm, (1, factor, factor)), assume_hu=True, look="smooth")
         yield 10 * np.log10(np.mean((given - truth) ** 2) / np.mean((result - truth) ** 2))
 
 

@@ -35,9 +35,9 @@ def lesion_rows(realisations):
         for _ in range(realisations):
             absent = TISSUE + noise(texture, 3, rng)
             in_one, in_all = absent + lesion * np.array([0, 1, 0])[:, None, None], absent + lesion
-            without = td.denoise_ct(absent, SPACING)
-            one, every = (td.denoise_ct(present, SPACING) - without for present in (in_one, in_all))
-            alone = td.denoise_ct(in_one[1]) - td.denoise_ct(absent[1])
+            without = td.denoise_ct(absent, SPACING, look="smooth")
+            one, every = (td.denoise_ct(present, SPACING, look="smooth") - without for present in (in_one, in_all))
+            alone = td.denoise_ct(in_one[1], look="smooth") - td.denoise_ct(absent[1], look="smooth")
             kept.append([image[inside].mean() for image in (every[1], one[1], alone, (one[0] + one[2]) / 2)])
         yield [name, texture, *(f"{share:.0%}" for share in np.mean(kept, axis=0) / lesion.max())]
 
@@ -45,7 +45,7 @@ def lesion_rows(realisations):
 def noise_free_rows():
     phantom = TISSUE + sum(np.roll(lesion, 25 * k - 12, 1) for k, lesion in enumerate(LESIONS.values()))
     for name, image in (("Hard edges", phantom), ("Soft edges", ndimage.gaussian_filter(phantom, 0.8))):
-        changes = [td.denoise_ct(image, model=model) - image for model in CT_MODELS]
+        changes = [td.denoise_ct(image, model=model, look="smooth") - image for model in CT_MODELS]
         yield [name, *(f"{np.sqrt(np.mean(c**2)):.2f} ({np.abs(c).max():.0f})" for c in changes)]
 
 
@@ -58,7 +58,9 @@ def sigma_rows(realisations):
     for sigma in (0, 0.5, 1, 1.25, 1.7, 2.5, 3.3, 4, 5.5, 6.8, 8):
         row = [sigma]
         for model in ("fast", "scnn"):
-            results = td.denoise_ct(noisy, (20, PIXEL_MM, PIXEL_MM), sigma, model=model)  # too far apart to mix
+            results = td.denoise_ct(
+                noisy, (20, PIXEL_MM, PIXEL_MM), sigma, model=model, look="smooth"
+            )  # too far apart to mix
             mean = results.mean(0)[middle]
             fit = optimize.minimize_scalar(
                 lambda width, mean=mean: np.var(ndimage.gaussian_filter(bar, width)[middle] - mean), bounds=(0.1, 12)

@@ -49,10 +49,10 @@ class Case:
 
     def ours(self, model):
         seen = self.noisy if model == "fast" else centre(self.noisy, 344)  # all that the slow models' filters reach
-        return psnr(td.denoise_ct(seen, self.spacing, model=model, assume_hu=True), self.reference)
+        return psnr(td.denoise_ct(seen, self.spacing, model=model, assume_hu=True, look="smooth"), self.reference)
 
     def ours_slice_by_slice(self):
-        return psnr(np.array([td.denoise_ct(hu) for hu in self.noisy]), self.reference)
+        return psnr(np.array([td.denoise_ct(hu, look="smooth") for hu in self.noisy]), self.reference)
 
 
 def tune(volumes, dose):

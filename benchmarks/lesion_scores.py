@@ -147,7 +147,7 @@ def noise_figures(pictures, show, size=16):
     return float(patches.std()), float((power * frequency).sum() / power.sum())
 
 
-def spots(pictures, show, diameters_mm, draws=4):
+def spots(pictures, show, diameters_mm, draws=2):
     """Count the lesion-like spots in usable tissue, and those in Gaussian noise of the same spectrum.
 
     A spot is a peak or a pit of a disc's matched filter, beyond three or four local standard deviations.

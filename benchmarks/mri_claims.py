@@ -55,7 +55,7 @@ def draw(path, weights):
     }
     figure, top = Figure(figsize=(13, 7), layout="constrained"), np.quantile(truth, 0.995)
     for column, (title, (coils, options)) in zip(figure.subplots(3, 5).T, cases.items(), strict=True):
-        given, result = (td.denoise_coils(coils, strength=strength, **options)[0] for strength in (0, 1))
+        given, result = (td.denoise_coils(coils, strength=strength, look="smooth", **options)[0] for strength in (0, 1))
         column[0].set_title(f"{title}: {psnr(result, truth[0]):.1f} dB", fontsize="medium")
         for axes, image in zip(column, (np.abs(given), np.abs(result), (given - result).real + top / 2), strict=True):
             axes.imshow(image, cmap="gray", vmin=0, vmax=top)
@@ -95,7 +95,9 @@ def main(train, test, steps, batch, reuse, workers, runs, figure):
     scans = [[simulate_scan(anatomy, snr, rng, coils=1) for anatomy in anatomies(test)] for snr in SNRS]
 
     def score(path, group):
-        return np.mean([psnr(td.denoise_mri(scan.coils[0], weights=path), np.abs(scan.truth)) for scan in group])
+        return np.mean(
+            [psnr(td.denoise_mri(scan.coils[0], weights=path, look="smooth"), np.abs(scan.truth)) for scan in group]
+        )
 
     figure.parent.mkdir(parents=True, exist_ok=True)
     draw(figure, weights)

@@ -55,10 +55,10 @@ def compare(coils, maps, covariance, truth, regions=(...,)):
         "Input": uniform[middle] * noise,
         "BM3D, magnitude": bm3d_magnitude(uniform[middle], 1.0) * noise,
         "BM3D, better use": bm3d_complex(uniform[middle], 1.0) * noise,
-        "Magnitude": td.denoise_mri(np.abs(uniform))[middle] * noise,
-        "Complex": td.denoise_mri(uniform)[middle] * noise,
-        "Coils": td.denoise_coils(coils)[middle],
-        "Coils, not whitened": td.denoise_coils(coils, whiten=False)[middle],
+        "Magnitude": td.denoise_mri(np.abs(uniform), look="smooth")[middle] * noise,
+        "Complex": td.denoise_mri(uniform, look="smooth")[middle] * noise,
+        "Coils": td.denoise_coils(coils, look="smooth")[middle],
+        "Coils, not whitened": td.denoise_coils(coils, whiten=False, look="smooth")[middle],
     }
     scores = {name: [psnr(image[part], truth[part]) for part in regions] for name, image in results.items()}
     scores["BM3D, better use"] = np.maximum(scores["BM3D, better use"], scores.pop("BM3D, magnitude"))

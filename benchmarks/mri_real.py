@@ -15,7 +15,7 @@ from taskdenoise.io.reading import read_volume
 def draw(path, images):
     figure = Figure(figsize=(18, 9), layout="constrained")
     for column, image in zip(figure.subplots(3, len(images)).T, images, strict=True):
-        result = td.denoise_mri(image)
+        result = td.denoise_mri(image, look="smooth")
         residual = (image - result)[1].real
         top, reach = np.quantile(np.abs(image), 0.995), 3 * residual.std()
         for axes, values, limits in zip(
@@ -32,9 +32,9 @@ def prediction_errors(repeats):
     methods = {
         "Input": lambda one: one,
         "BM3D, real and imaginary": lambda one: np.array([bm3d_complex(image, level) for image in one]),
-        "SNAC-DL, complex": td.denoise_mri,
+        "SNAC-DL, complex": lambda one: td.denoise_mri(one, look="smooth"),
         "BM3D, magnitude": lambda one: np.array([bm3d_magnitude(image, level) for image in one]),
-        "SNAC-DL, magnitude": lambda one: td.denoise_mri(np.abs(one)),
+        "SNAC-DL, magnitude": lambda one: td.denoise_mri(np.abs(one), look="smooth"),
     }
     tissue = np.abs(repeats.mean(0)) > 3 * level
     for name, method in methods.items():

@@ -29,10 +29,16 @@ TASKS = {"low-contrast": (0, 1, 2, 3, 4, 6, 8), "calcification": (0, 0.5, 1, 1.5
 def figure_3(path):
     volume = head()
     noisy = td.simulate_low_dose(volume.voxels, volume.spacing_mm[2], PAPER_DOSE)
-    images = {"Normal dose": volume.voxels, "Low dose": noisy, "redcnn": td.denoise_ct(noisy, model="redcnn")}
-    images |= {"fast, sigma 0": td.denoise_ct(noisy)}
-    images |= {f"scnn, sigma {sigma}": td.denoise_ct(noisy, sigma=sigma, model="scnn") for sigma in (0, 1, 2)}
-    images |= {"fast, sigma 2": td.denoise_ct(noisy, sigma=2)}
+    images = {
+        "Normal dose": volume.voxels,
+        "Low dose": noisy,
+        "redcnn": td.denoise_ct(noisy, model="redcnn", look="smooth"),
+    }
+    images |= {"fast, sigma 0": td.denoise_ct(noisy, look="smooth")}
+    images |= {
+        f"scnn, sigma {sigma}": td.denoise_ct(noisy, sigma=sigma, model="scnn", look="smooth") for sigma in (0, 1, 2)
+    }
+    images |= {"fast, sigma 2": td.denoise_ct(noisy, sigma=2, look="smooth")}
     figure = Figure(figsize=(12, 6.6), layout="constrained")
     for axes, (title, image) in zip(figure.subplots(2, 4).flat, images.items(), strict=True):
         axes.imshow(centre(image[0]), cmap="gray", vmin=-1000, vmax=500)  # the paper's 0 to 0.03 per mm
@@ -94,7 +100,9 @@ def figure_5(path, volume, realisations):
             rows = [
                 row
                 for model in ("fast", "scnn")
-                for row in study(volume, at, kind, replace(options, model=model)).run().rows
+                for row in study(volume, at, kind, replace(options, settings=CtSettings(model=model, look="smooth")))
+                .run()
+                .rows
             ]
             for method, colour in (("redcnn+blur", "C0"), ("scnn", "C1"), ("fast", "C2"), ("blur", "C7")):
                 own = list({row.sigma: row for row in rows if row.method == method}.values())

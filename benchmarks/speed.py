@@ -7,14 +7,12 @@ from pathlib import Path
 
 import click
 import numpy as np
-import torch
 
 import taskdenoise as td
-from benchmarks.common import anisotropic_diffusion, ct_scan, print_table, seconds
+from benchmarks.common import anisotropic_diffusion, bm3d, ct_scan, print_table, seconds
 from benchmarks.mri_quality import bm3d_complex
 from benchmarks.paper_figures import study
 from taskdenoise.core.resampling import resize
-from taskdenoise.ct.networks import build_network
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.io.samples import abdomen, low_dose_head, low_field_abdomen
 from taskdenoise.mri.simulation import simulate_scan
@@ -24,11 +22,11 @@ def ct_rows():
     hu, spacing = ct_scan(60)
     td.denoise_ct(hu[:2], spacing)
     ours = seconds(lambda: td.denoise_ct(hu, spacing, sigma=1), 2) / len(hu)
-    network, image = build_network("redcnn", width=96), torch.from_numpy(hu[:1, None].astype(np.float32))
-    with torch.inference_mode():
-        redcnn = min(seconds(lambda: network(image.contiguous(memory_format=torch.channels_last))) for _ in range(2))
+    redcnn = seconds(lambda: td.denoise_ct(hu[:8], spacing, sigma=1, model="redcnn")) / 8
+    peer = seconds(lambda: bm3d(hu[0].clip(min=-1000) / 1000 + 1, 0.025))
     diffusion = seconds(lambda: anisotropic_diffusion(hu[:24])) / 24
-    yield "CT, a 512 x 512 slice of a volume", ours, "RED-CNN, 96 channels", redcnn, redcnn / ours
+    yield "CT, a 512 x 512 slice of a volume", ours, "`redcnn`, 24 channels", redcnn, redcnn / ours
+    yield "", ours, "BM3D", peer, peer / ours
     yield "", ours, "Anisotropic diffusion", diffusion, diffusion / ours
 
 

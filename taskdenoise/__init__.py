@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from taskdenoise.evaluation.observers import detectability
     from taskdenoise.mri.coils import sensitivity_maps
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = [
     "Dose",
     "InputError",

@@ -2,8 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -23,6 +22,15 @@ from taskdenoise.runtime.tiles import tiled
 from taskdenoise.runtime.weight_files import read_model
 
 _REACH_PIXELS = 128
+_REMEMBERED_SLICES = 12
+
+
+def _prepared(scan: Scan, index: int) -> tuple[Floats, Mask]:
+    """Return a slice as the networks take it, and its padding."""
+    image = scan.slices[index].astype(np.float32, copy=False)
+    check_finite(image, scan.name)
+    (image,), (padding,) = with_masks_mirrored(image[None])
+    return image, padding
 
 
 class CtDenoiser(Denoiser):
@@ -50,18 +58,17 @@ class CtDenoiser(Denoiser):
         return tiled(apply, stacks, reach=_REACH_PIXELS, multiple=8)
 
 
-@dataclass(frozen=True)
 class CtAnalysis(Analysis):
-    denoiser: CtDenoiser
-    scan: Scan
+    def __init__(self, denoiser: CtDenoiser, scan: Scan) -> None:
+        self.denoiser, self.scan = denoiser, scan
+        self._prepared = lru_cache(_REMEMBERED_SLICES)(partial(_prepared, scan))  # each is also a neighbour
 
     def maps(self, indices: range, settings: CtSettings) -> Iterator[Maps]:
         planes = self.scan.planes
         for index in indices:
             wanted = planes.neighbours(index, self.scan.count) if self.denoiser.reach(planes) else [index]
-            stack = self.scan.slices[wanted].astype(np.float32, copy=False)
-            check_finite(stack, self.scan.name)
-            stack, padding = with_masks_mirrored(stack)
+            images, padding = zip(*map(self._prepared, wanted), strict=True)
+            stack = np.stack(images)
             oversampled = is_oversampled(stack[0], planes.pixel_mm)
             smooth = self.denoiser.denoise_stacks(stack[None], settings.network_sigma, oversampled=oversampled)[0]
             yield both_looks(blur(stack[0], settings.network_sigma), smooth, padding[0], oversampled=oversampled)

@@ -49,8 +49,8 @@ def faint_part(given: Floats, smooth: Floats, cell: int) -> FaintPart:
     spectrum = RingSpectrum(residual.addcmul_(detail, _spread(1 - _above(structure, _CLEAR_DETAIL), cell, given.shape)))
     gain, noise_left = ct_gain(spectrum.power())
     # Among small vessels a lesion must stand out from them too, and they keep all their contrast.
-    spared = np.float32((_NOISE_LEFT_IN_CLUTTER - noise_left) / (1 - noise_left)) * _clutter(structure)
-    return FaintPart(spectrum, gain, _spread(1 - spared, cell, given.shape))
+    spared = np.float32((_NOISE_LEFT_IN_CLUTTER - noise_left) / (1 - noise_left)) * _clutter(structure[::2, ::2])
+    return FaintPart(spectrum, gain, _spread(1 - spared, 2 * cell, given.shape))
 
 
 def ct_gain(power: Array) -> tuple[Floats, float]:
@@ -62,9 +62,9 @@ def ct_gain(power: Array) -> tuple[Floats, float]:
 
 
 def _clutter(structure: Floats) -> Floats:
-    """Return how far each cell's surroundings, strong edges aside, are full of fine structure: from 0 to 1."""
-    inside = 1 - _above(ndimage.maximum_filter(structure, 5), _EDGE)
-    share = _soften(inside * _above(structure, _CLUTTER), 15, 2) / (_soften(inside, 15, 2) + np.float32(0.05))
+    """Return how far each place's surroundings, strong edges aside, are full of fine structure: from 0 to 1."""
+    inside = 1 - _above(ndimage.maximum_filter(structure, 3), _EDGE)
+    share = _soften(inside * _above(structure, _CLUTTER), 7, 2) / (_soften(inside, 7, 2) + np.float32(0.05))
     least, most = _CLUTTERED_SHARE
     return np.asarray(np.clip((share - least) / (most - least), 0, 1), np.float32)
 
@@ -89,5 +89,8 @@ def _soften(cells: Floats, size: int, passes: int) -> Floats:
 
 
 def _spread(cells: Floats, cell: int, shape: tuple[int, ...]) -> torch.Tensor:
-    spread: torch.Tensor = F.interpolate(to_tensor(cells)[None, None], scale_factor=cell, mode="bilinear")
-    return spread[0, 0, : shape[0], : shape[1]]
+    """Interpolate linearly. Along the columns, that is quicker by hand."""
+    padded = to_tensor(np.concatenate([cells[:1], cells, cells[-1:]]))
+    rows: torch.Tensor = F.interpolate(padded[None], scale_factor=cell, mode="linear")[0, :, None]
+    spread = torch.addcmul(rows[:-1], rows[1:] - rows[:-1], (torch.arange(cell)[:, None] + 0.5) / cell).flatten(0, 1)
+    return spread[cell // 2 :][: shape[0], : shape[1]]

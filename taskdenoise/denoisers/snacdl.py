@@ -49,9 +49,8 @@ class SnacAnalysis(Analysis):
             return smooth
         own, filtering = self.scan[index], self.scan.noise.filtering
         noise = np.maximum(np.abs(own.shading) * np.float32(unit * filtering.noise_passed), np.finfo("f4").tiny)
-        enlarged = np.sqrt(given.size / np.prod(filtering.acquired))
         scanned = ~masked(own.image)
-        return np.where(scanned, natural_mri(given / noise, smooth / noise, scanned, enlarged) * noise, given)
+        return np.where(scanned, natural_mri(given / noise, smooth / noise, scanned, filtering) * noise, given)
 
     def trials(self, volumes: Array, unit: float, look: str) -> Array:
         """As `Denoiser.trials`, for volumes too small to read noise from, whose first slice is the one wanted.
@@ -64,10 +63,8 @@ class SnacAnalysis(Analysis):
         result = filtering.apply(denoise_stacks(self.runner, filtering.undo(shown)))
         result = result if self.scan.has_phase else result.clip(min=0)
         if look == "natural":
-            pairs, everywhere = zip(given[:, 0], result, strict=True), np.ones(result.shape[1:], bool)
-            result = (
-                np.array([natural_mri(one / passed, smooth / passed, everywhere) for one, smooth in pairs]) * passed
-            )
+            pairs, everywhere = zip(given[:, 0] / passed, result / passed, strict=True), np.ones(result.shape[1:], bool)
+            result = np.array([natural_mri(*pair, everywhere, filtering) for pair in pairs]) * passed
         return np.asarray(result * np.float32(unit))
 
     def noise_level(self, settings: MriSettings) -> float:

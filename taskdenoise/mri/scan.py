@@ -17,6 +17,7 @@ from taskdenoise.mri.sources import without_phase
 from taskdenoise.runtime.parallel import for_each_slice
 
 _CLEAREST_SNR = 12.0
+_REMEMBERED_SLICES = 12
 
 
 class MriScan:
@@ -39,6 +40,7 @@ class MriScan:
         self.dtype = np.complex64 if np.iscomplexobj(data) else np.float32
         self.covariance = noise_covariance(data, noise_scan) if data.ndim == 4 else None
         self._combiner = CoilCombiner(data, self.covariance, whitens=whiten) if data.ndim == 4 else None
+        self._recent: dict[int, Combined] = {}
         self._combined: dict[int, Combined] = {}
         if whiten and whitened is not None:
             self._combined = {k: Combined(image, shading.real) for k, (image, shading) in enumerate(whitened)}
@@ -62,6 +64,12 @@ class MriScan:
 
     def __getitem__(self, index: int) -> Combined:
         """Return a slice whose `image` has the same noise everywhere. Its `shading` also holds any phase left out."""
+        if (found := self._recent.get(index)) is None:  # each slice is also asked for as a neighbour
+            found = self._evened(index)
+            self._recent = dict([*self._recent.items(), (index, found)][-_REMEMBERED_SLICES:])
+        return found
+
+    def _evened(self, index: int) -> Combined:
         given = self._as_given(index)
         image, shading = self.as_denoised(given.image), given.shading
         if np.iscomplexobj(given.image):
