@@ -56,9 +56,24 @@ class SNACDLLogic(DenoiseLogic):
         device: str = "auto",
         progress: "Progress | None" = None,
     ) -> tuple[Node, Node]:
-        """Return the result's magnitude and the residual as nodes. `whiten` acts only on a volume with coil data.
+        """Denoise an MR volume. The result is a magnitude.
 
-        A sequence node gives two sequences.
+        Args:
+            volume_node: A magnitude or complex volume, one from `load_raw`, or a sequence.
+            whiten: Whether to decorrelate the coils' noise. It acts only on a volume with coil data.
+            strength: As for `td.denoise_mri`.
+            look: As for `td.denoise_mri`.
+            phase: The volume that holds the phase of a magnitude.
+            noise_level: As for `td.denoise_mri`.
+            noise_factor: As for `td.denoise_mri`.
+            model: The name of an adapted model, or the path of a weights file. None takes the shipped one.
+            denoised: The node for the result. By default, a second call reuses the first one's, unless you renamed it.
+            residual: Likewise, the node for input minus result.
+            device: As for `td.denoise_mri`.
+            progress: As for `td.denoise_mri`.
+
+        Returns:
+            The result and the residual, as volumes or as sequences.
         """
         from taskdenoise.scene import mri
 
@@ -76,7 +91,23 @@ class SNACDLLogic(DenoiseLogic):
         model: str | None = None,
         **options: Any,
     ) -> Node:
-        """Return a table of d' against the noise level for a lesion at each point."""
+        """Measure d' against the noise level for a simulated lesion at each point.
+
+        Args:
+            volume_node: An MR volume.
+            markups_node: The points.
+            phase: The volume that holds the phase of a magnitude.
+            model: The name of an adapted model, or the path of a weights file. None takes the shipped one.
+            **options: `kind`, `contrast` and `diameter_mm` set every lesion, as `set_lesion` does for one.
+                `observer` is "npw", "npwe" or "cho". `realisations` is the number of scored images of each class,
+                from 24 to 2,000, and `seed` fixes their noise.
+                `contrast_in_noise` gives the contrast in standard deviations of the noise, and `noise_factors` lists
+                the multiples of the scan's noise to try. The settings of `denoise`, such as `look` and `strength`,
+                choose what is evaluated.
+
+        Returns:
+            A table node, with a row for each lesion, method and noise level.
+        """
         from taskdenoise.scene import evaluations, mri
 
         self.require()
@@ -86,7 +117,16 @@ class SNACDLLogic(DenoiseLogic):
         )
 
     def estimate_noise(self, volume_node: Node, whiten: bool = True, *, phase: Node | None = None) -> dict[str, Any]:
-        """Return the `noise_level`, the `snr` and the coils' noise `correlation`."""
+        """Read the noise of a scan, without denoising it.
+
+        Args:
+            volume_node: An MR volume.
+            whiten: Whether to decorrelate the coils' noise. It acts only on a volume with coil data.
+            phase: The volume that holds the phase of a magnitude.
+
+        Returns:
+            The `noise_level`, the `snr`, the coils' noise `correlation`, and whether it `has_phase`.
+        """
         from taskdenoise.scene import mri
 
         self.require()
@@ -95,7 +135,17 @@ class SNACDLLogic(DenoiseLogic):
     def load_raw(
         self, path: Path | str, *, axes: str | None = None, domain: str | None = None, variable: str | None = None
     ) -> Node:
-        """Return a magnitude volume with the coil data behind it. Further frames of the file are added as well."""
+        """Load raw data. Further frames of the file are added to the scene as well.
+
+        Args:
+            path: An ISMRMRD, fastMRI, Siemens, BART, NumPy or MATLAB file.
+            axes: For a bare array, its axes in order, such as "coil,z,y,x".
+            domain: For a bare array, "image" or "kspace".
+            variable: Which array to take, where a file has several.
+
+        Returns:
+            A magnitude volume with the coil data behind it.
+        """
         from taskdenoise.io.raw import ArrayHints
         from taskdenoise.panels.dependencies import install_for, readers_for
         from taskdenoise.scene import mri
@@ -116,7 +166,16 @@ class SNACDLLogic(DenoiseLogic):
         return mri.load_raw(None, ArrayHints())
 
     def adapt(self, name: str, volume_nodes: Sequence[Node] | None = None, **options: Any) -> tuple[bool, str]:
-        """Fine-tune on coil data, by default all in the scene. Return whether model `name` was saved, and why."""
+        """Fine-tune the model on your coil data, and save it if it does better on data held back.
+
+        Args:
+            name: The name to save it under, which `model` then takes.
+            volume_nodes: Volumes from `load_raw`. None takes all in the scene.
+            **options: `steps` (400 by default), `device` and `progress`.
+
+        Returns:
+            Whether the model was saved, and a sentence that says why.
+        """
         self.require()
         from taskdenoise.scene import mri
         from taskdenoise.training.adaptation import adapt

@@ -54,9 +54,26 @@ class SigmaDenoiseLogic(DenoiseLogic):
         device: str = "auto",
         progress: "Progress | None" = None,
     ) -> tuple[Node, Node]:
-        """Return the result and residual nodes. A second call reuses them, unless you rename them or give others.
+        """Denoise a CT volume.
 
-        A sequence node gives two sequences.
+        Args:
+            volume_node: A scalar volume, or a sequence of them.
+            sigma: As for `td.denoise_ct`.
+            strength: As for `td.denoise_ct`.
+            model: As for `td.denoise_ct`.
+            look: As for `td.denoise_ct`.
+            denoised: The node for the result. By default, a second call reuses the first one's, unless you renamed it.
+            residual: Likewise, the node for input minus result.
+            assume_hu: As for `td.denoise_ct`.
+            not_hu: As for `td.denoise_ct`.
+            air: As for `td.denoise_ct`.
+            water: As for `td.denoise_ct`.
+            weights: As for `td.denoise_ct`.
+            device: As for `td.denoise_ct`.
+            progress: As for `td.denoise_ct`.
+
+        Returns:
+            The result and the residual, as volumes or as sequences.
         """
         from taskdenoise.scene import ct
 
@@ -76,7 +93,21 @@ class SigmaDenoiseLogic(DenoiseLogic):
         return ct.denoise(volume_node, settings, (denoised, residual), progress)
 
     def evaluate(self, volume_node: Node, markups_node: Node, **options: Any) -> Node:
-        """Return a table of d' against sigma for a lesion at each point."""
+        """Measure d' against sigma for a simulated lesion at each point.
+
+        Args:
+            volume_node: A CT volume.
+            markups_node: The points.
+            **options: `kind`, `contrast` and `diameter_mm` set every lesion, as `set_lesion` does for one.
+                `observer` is "npw", "npwe" or "cho". `realisations` is the number of scored images of each class,
+                from 24 to 2,000, and `seed` fixes their noise.
+                `sigmas` lists the sigmas to try. `photons` and `filter_name` simulate a `td.Dose` instead of the
+                scan's own noise. `redcnn=False` leaves out that slow control. The settings of `denoise`, such as
+                `look` and `strength`, choose what is evaluated.
+
+        Returns:
+            A table node, with a row for each lesion, method and sigma.
+        """
         from taskdenoise.scene import evaluations
         from taskdenoise.scene.volumes import volume_of
 
@@ -86,7 +117,17 @@ class SigmaDenoiseLogic(DenoiseLogic):
     def mark_unstable(
         self, volume_node: Node, position: tuple[float, ...], *, assume_hu: bool = False, device: str = "auto"
     ) -> Node:
-        """Return a label map of the faint spots that noise may have made, in the slice through a RAS point."""
+        """Mark the faint spots of one slice that noise may have made.
+
+        Args:
+            volume_node: A CT volume.
+            position: A point in the slice, in RAS millimetres.
+            assume_hu: As for `td.denoise_ct`.
+            device: As for `td.denoise_ct`.
+
+        Returns:
+            A label map.
+        """
         from taskdenoise.scene import ct
 
         self.require()

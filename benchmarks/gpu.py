@@ -8,7 +8,6 @@ import torch
 
 import taskdenoise as td
 from benchmarks.common import print_table, seconds
-from taskdenoise.ct.networks import build_network
 from taskdenoise.mri.simulation import simulate_scan
 from Testing.phantoms import body
 
@@ -27,9 +26,6 @@ def main():
         denoise(volume[:8], device="cuda")
         gpu, cpu = (1000 * seconds(partial(denoise, volume, device=where)) / len(volume) for where in ("cuda", "cpu"))
         rows.append([name, gpu, cpu, cpu / gpu])
-    peer, one = build_network("redcnn", width=96).cuda(), torch.from_numpy(hu[:1, None])
-    with torch.inference_mode():
-        rows.append(["RED-CNN, 96 channels", 1000 * seconds(lambda: peer(one.cuda()).cpu(), 5), "", ""])
     print(torch.cuda.get_device_name(), "and", torch.get_num_threads(), "cores")
     print_table(["Milliseconds a slice", "GPU", "CPU", "Ratio"], rows, 1)
 

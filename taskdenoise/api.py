@@ -18,7 +18,7 @@ _UNIT_SPACING = (1.0, 1.0, 1.0)
 
 def denoise_ct(
     hu: ArrayLike,
-    spacing_mm: Sequence[float] = _UNIT_SPACING,
+    spacing_mm: Sequence[float] = (1.0, 1.0, 1.0),
     sigma: float = 0.0,
     strength: float = 1.0,
     model: str = "fast",

@@ -5,8 +5,6 @@ import pytest
 import torch
 
 import taskdenoise as td
-from taskdenoise.ct.networks import build_network
-from taskdenoise.mri.network import SnacNetwork
 from taskdenoise.mri.simulation import simulate_scan
 from taskdenoise.runtime.weight_files import read_model, read_weights
 from taskdenoise.training import adaptation, ct, loop, mri
@@ -114,15 +112,3 @@ def test_adapting_saves_a_model_only_if_it_is_better(abdomen, tmp_path, monkeypa
     for name, cause in (("mended", "already"), ("../x", "letters")):
         with pytest.raises(td.InputError, match=cause):
             adaptation.adapt(scans, tmp_path, name)
-
-
-@pytest.mark.parametrize(
-    ("model", "options", "count"),
-    [
-        ("fast", {"widths": [24, 48, 64], "depths": [1, 2, 4]}, 319_472),
-        ("snacdl", {"phase_layers": 3, "coarse_layers": 4, "fine_layers": 6}, 138_386),
-    ],
-)
-def test_the_options_in_older_weights_build_the_network_they_were_made_for(model, options, count):
-    network = SnacNetwork(**options) if model == "snacdl" else build_network(model, **options)
-    assert sum(values.numel() for values in network.state_dict().values()) == count

@@ -19,7 +19,12 @@ WATER_PER_MM = 0.02
 
 @dataclass(frozen=True)
 class Dose:
-    """Photons that enter along each ray, and the filter of the reconstruction."""
+    """The dose of a simulated scan, as `Dose(photons, filter_name="ramp")`.
+
+    Attributes:
+        photons: The photons that enter along each ray, from 1 to 1e12.
+        filter_name: The filter of the reconstruction, "ramp" or "hann".
+    """
 
     photons: float
     filter_name: Filter = "ramp"
@@ -74,7 +79,17 @@ class SliceScan:
 
 
 def simulate_low_dose(hu: Array, pixel_mm: float, dose: Dose = CLINICAL_DOSE, seed: int = 0) -> Floats:
-    """Return [z, y, x] or [y, x] HU with the noise of a scan at this dose added. Padding stays as it is."""
+    """Add the noise of a CT scan at a lower dose. Padding stays as it is.
+
+    Args:
+        hu: A [z, y, x] volume or a [y, x] slice, in Hounsfield units.
+        pixel_mm: The width of a pixel.
+        dose: A `Dose`. The default is 2e4 photons with a Hann filter.
+        seed: Fixes the noise.
+
+    Returns:
+        A float32 copy with the noise.
+    """
     _check_arguments(np.asarray(hu), pixel_mm, dose, seed)
     rng = np.random.default_rng(seed)
     noisy = np.array(hu, np.float32, order="C")

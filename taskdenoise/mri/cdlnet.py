@@ -41,7 +41,7 @@ class CdlNet(nn.Module):
     the networks that scale the thresholds, anew every few layers.
     """
 
-    def __init__(self, bank: Tensor, layers: int, *, is_complex: bool, modes: int = 1, context: int = 0) -> None:
+    def __init__(self, bank: Tensor, layers: int, *, is_complex: bool, modes: int = 1, context: int) -> None:
         """Every layer starts from `bank`: real [filter, channel, 6, 6] filters, scaled here to unit spectral norm."""
         super().__init__()
         self.is_complex = is_complex
@@ -55,7 +55,7 @@ class CdlNet(nn.Module):
         self.tau0 = nn.Parameter(torch.full((layers, modes, filters), 0.1))
         self.tau1 = nn.Parameter(torch.full((layers, modes, filters), 0.4))
         self.groups = nn.Parameter(torch.eye(filters).repeat(layers, 1, 1))
-        starts = range(0, layers, _LAYERS_A_CONTEXT) if context else ()
+        starts = range(0, layers, _LAYERS_A_CONTEXT)
         self.contexts = nn.ModuleDict({str(k): Context(filters, context) for k in starts})
 
     def forward(

@@ -31,13 +31,13 @@ def local_mean(images: Tensor) -> Tensor:
 class SnacNetwork(nn.Module):
     def __init__(
         self,
-        phase_layers: int = 3,
-        coarse_layers: int = 4,
-        fine_layers: int = 6,
+        phase_layers: int,
+        coarse_layers: int,
+        fine_layers: int,
         *,
-        phase_filters: int = 16,
-        filters: int = 48,
-        context: int = 0,
+        phase_filters: int,
+        filters: int,
+        context: int,
     ) -> None:
         super().__init__()
         atoms = cosine_filters(6)

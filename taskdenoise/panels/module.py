@@ -102,21 +102,42 @@ class DenoiseLogic(ScriptedLoadableModuleLogic):
     """The console methods that do not depend on the modality."""
 
     def show_side_by_side(self, volume: Node, denoised: Node, residual: Node, orientation: str = "Axial") -> None:
+        """Show three linked views.
+
+        Args:
+            volume: The input.
+            denoised: Its result.
+            residual: Its residual.
+            orientation: "Axial", "Coronal" or "Sagittal".
+        """
         keep_layout().newcomer = None
         layout.open_views()
         views.show_volumes(volume, denoised, residual, orientation)
 
     def restore_layout(self) -> None:
+        """Go back to the layout from before the three views."""
         layout.restore_layout()
 
     def set_lesion(self, markups: Node, point: int, **settings: Any) -> None:
-        """Give one point its own `kind`, `contrast` and `diameter_mm`."""
+        """Describe the lesion at one point.
+
+        Args:
+            markups: The points.
+            point: The index of one.
+            **settings: `kind` is "low-contrast", "calcification", "disc" or "sphere". `contrast` is in the image's
+                units, and `diameter_mm` is that of a disc or sphere.
+        """
         from taskdenoise.scene.lesions import set_lesion_settings
 
         set_lesion_settings(markups, point, **settings)
 
     def export_evaluation(self, table: Node, path: Path | str) -> None:
-        """Write what `evaluate` returned as .csv, .html or .png."""
+        """Write an evaluation to a file.
+
+        Args:
+            table: What `evaluate` returned.
+            path: A .csv, .html or .png file.
+        """
         from taskdenoise.scene.evaluations import export
 
         if not str(path).lower().endswith(".csv"):
@@ -124,7 +145,13 @@ class DenoiseLogic(ScriptedLoadableModuleLogic):
         export(table, path)
 
     def export_dicom(self, output: Node, folder: Path | str, source: Path | str | None = None) -> None:
-        """Write a result or residual as a derived series. `source` is its DICOM folder, if not in Slicer's database."""
+        """Write a volume as a derived DICOM series.
+
+        Args:
+            output: A result or a residual.
+            folder: A new or empty folder.
+            source: The input's DICOM folder, if it is not in Slicer's database.
+        """
         from taskdenoise.scene.dicom_export import export_dicom
 
         export_dicom(output, Path(folder), Path(source) if source else None)
