@@ -5,17 +5,20 @@ DATA holds ct/test, whose anatomy takes simulated noise, and ct/real. --phantom 
 
 import zlib
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import click
 import numpy as np
 from scipy import optimize
 
-import taskdenoise as td
 from benchmarks import lesion_pictures as scans
 from benchmarks.common import FOLDER, bm3d, print_table
 from benchmarks.lesion_scores import FEWEST_SITES, Trial, noise_figures, spots
 from taskdenoise.core.blur import blur
+from taskdenoise.core.planes import acquired_planes
+from taskdenoise.denoisers.finish import finish
+from taskdenoise.denoisers.interface import Scan, load_denoiser
+from taskdenoise.denoisers.settings import LOOKS, CtSettings, MriSettings
 from taskdenoise.io.reading import read_all_volumes
 
 CT_DISCS_MM, MRI_DISCS = (1.5, 3, 6, 12), (2, 5, 12)
@@ -41,8 +44,22 @@ def ct_input(picture, hu):
     return hu
 
 
+loaded, _results = cache(load_denoiser), {}
+
+
+def result(look, settings, values, pixel_mm):
+    """What the pipeline gives for one slice. A pass makes both looks, so the second is kept for when it is asked."""
+    key = settings, zlib.crc32(np.ascontiguousarray(values))
+    if (key, look) not in _results:
+        scan = Scan(values[..., None, :, :], acquired_planes((1, pixel_mm, pixel_mm)), "The slice")
+        (analysis,) = loaded(settings).analyse([scan], settings)
+        (maps,) = analysis.maps(range(1), settings)
+        _results.update({(key, each): finish(values, maps, replace(settings, look=each)) for each in LOOKS})
+    return _results.pop((key, look))
+
+
 def ct_result(look, picture, hu):
-    return td.denoise_ct(hu, (picture.pixel_mm, picture.pixel_mm), look=look, assume_hu=True)
+    return result(look, CtSettings(), hu, picture.pixel_mm)
 
 
 def ct_bm3d(picture, hu):
@@ -55,9 +72,7 @@ def mr_input(picture, values):
 
 
 def mr_result(look, kind, picture, values):
-    if kind == "coils":
-        return np.abs(td.denoise_coils(values[:, None], look=look)[0])
-    return np.abs(td.denoise_mri(np.abs(values) if kind == "magnitude" else values, look=look))
+    return np.abs(result(look, MriSettings(), np.abs(values) if kind == "magnitude" else values, 1.0))
 
 
 def mr_bm3d(picture, values):
@@ -146,7 +161,7 @@ def main(data, phantoms, parts, sites, with_bm3d, seed):
                 MRI_DISCS,
                 mr_input,
                 lambda look, *rest, kind=kind: mr_result(look, kind, *rest),
-                with_bm3d and kind == "magnitude" and mr_bm3d,
+                with_bm3d and (kind, snr) == ("magnitude", 6) and mr_bm3d,
                 sites,
             )
             for kind in ("magnitude", "complex", "coils")

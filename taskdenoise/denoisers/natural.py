@@ -13,7 +13,6 @@ import torch
 from taskdenoise.core.arrays import Array, Floats
 from taskdenoise.runtime.tensors import to_array, to_tensor
 
-MOST_NOISE_LEFT = 0.54
 FREQUENCIES = (np.arange(46) + 0.5) / 64
 """The middle of each ring, in cycles a pixel, out to the corners of the spectrum."""
 _WHITENING = 0.35

@@ -10,7 +10,6 @@ from torch.nn import functional as F
 from taskdenoise.core.arrays import Array, Floats
 from taskdenoise.denoisers.natural import (
     FREQUENCIES,
-    MOST_NOISE_LEFT,
     RingSpectrum,
     falling_envelope,
     put_back_gain,
@@ -18,7 +17,7 @@ from taskdenoise.denoisers.natural import (
 )
 from taskdenoise.runtime.tensors import to_array, to_tensor
 
-_MEAN_FREQUENCIES, _NOISE_LEFT = (0.16, 0.22, 0.335), (MOST_NOISE_LEFT, 0.43, 0.35)
+_MEAN_FREQUENCIES, _NOISE_LEFT = (0.16, 0.22, 0.335), (0.54, 0.43, 0.35)
 """Noise of a higher mean frequency, in cycles a pixel, hides less of a lesion, so more of it can go."""
 _EMPHASIS = np.hypot(FREQUENCIES, 0.1) ** -0.4
 _CLEAR_DETAIL, _CLUTTER, _EDGE = 0.5, 0.45, 3.0

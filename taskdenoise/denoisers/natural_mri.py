@@ -4,10 +4,11 @@ import numpy as np
 from scipy import ndimage
 
 from taskdenoise.core.arrays import Array, Floats, Mask
-from taskdenoise.denoisers.natural import FREQUENCIES, MOST_NOISE_LEFT, RingSpectrum, falling_envelope, put_back_gain
+from taskdenoise.denoisers.natural import FREQUENCIES, RingSpectrum, falling_envelope, put_back_gain
 from taskdenoise.mri.filtering import Filtering
 from taskdenoise.runtime.tensors import to_array, to_tensor
 
+_NOISE_LEFT = 0.555
 _HALF_PHASE_SNR = 2.0
 _CUT_OFF_LIFT, _CUT_OFF_REACH = 0.2, 0.35
 _KNEE, _SLOPE = 0.25, 0.6
@@ -27,7 +28,7 @@ def natural_mri(given: Array, smooth: Array, scanned: Mask, filtering: Filtering
     direction = np.divide(smooth, size, out=np.ones_like(smooth), where=size > 1e-12)
     turned = given * direction.conj()
     # Noise across the phase only lifts a dark magnitude. In bright tissue it may hold a change of phase.
-    across = turned.imag * (np.float32(MOST_NOISE_LEFT) * size**2 / (size**2 + np.float32(_HALF_PHASE_SNR**2)))
+    across = turned.imag * (np.float32(_NOISE_LEFT) * size**2 / (size**2 + np.float32(_HALF_PHASE_SNR**2)))
     return np.asarray((_without_floor(turned.real, size, scanned, filtering) + 1j * across) * direction)
 
 
@@ -50,4 +51,4 @@ def _emphasis_and_noise_left(pixels: int, filtering: Filtering) -> tuple[Array, 
     filtered = float(np.interp(filtering.noise_passed, (_FULLY_FILTERED, 1), (1, 0)))
     acquired_frequencies = FREQUENCIES * np.sqrt(pixels / np.prod(filtering.acquired))
     emphasis = np.hypot(acquired_frequencies, _KNEE) ** (-_SLOPE * (1 - filtered))
-    return emphasis, MOST_NOISE_LEFT + filtered * (_FILTERED_NOISE_LEFT - MOST_NOISE_LEFT)
+    return emphasis, _NOISE_LEFT + filtered * (_FILTERED_NOISE_LEFT - _NOISE_LEFT)
