@@ -48,6 +48,17 @@ class CtDenoiser(Denoiser):
     @abstractmethod
     def reach(self, planes: Planes) -> int: ...
 
+    def trials(self, volumes: Array, index: int, planes: Planes, settings: CtSettings) -> Maps:
+        """Simulated volumes have no padding, and the network takes them far sooner together."""
+        stacks = volumes[:, planes.neighbours(index, volumes.shape[1])]
+        oversampled, no_padding = is_oversampled(stacks[0, 0], planes.pixel_mm), np.zeros(stacks.shape[2:], bool)
+        maps = {"smooth": self.denoise_stacks(stacks, settings.network_sigma, oversampled=oversampled)}
+        if settings.look != "smooth":
+            pairs = zip(blur(stacks[:, 0], settings.network_sigma), maps["smooth"], strict=True)
+            looks = [both_looks(*pair, no_padding, oversampled=oversampled)["natural"] for pair in pairs]
+            maps["natural"] = np.array(looks)
+        return maps
+
     def denoise_stacks(self, stacks: Floats, sigma: float = 0.0, *, oversampled: bool = False) -> Floats:
         """Take [n, 3, y, x] HU without padding (a slice, then two neighbours) and return [n, y, x], smooth."""
 

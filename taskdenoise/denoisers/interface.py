@@ -82,7 +82,10 @@ class Denoiser(ABC):
         return 1
 
     def trials(self, volumes: Array, index: int, planes: Planes, settings: Any) -> Maps:
-        """Return the [n, y, x] maps of one slice in each of many small [n, slice, y, x] volumes, for an evaluation."""
+        """Return the [n, y, x] maps of one slice in each of many small [n, slice, y, x] volumes, for an evaluation.
+
+        Only the map of the chosen look need be there.
+        """
         made = [
             next(analysis.maps(range(index, index + 1), settings))
             for volume in volumes
