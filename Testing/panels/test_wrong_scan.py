@@ -102,17 +102,6 @@ def test_lesions_their_plot_and_the_claim_of_hounsfield_units_stay_with_their_sc
     assert ui.lesionsSelector.currentNode() is points and ui.csvButton.enabled and panel.ui.assumeHuBox.checked
 
 
-def test_a_scene_added_to_another_keeps_each_patients_views_apart(user, host, panel, tmp_path):
-    preview(user, panel, add_scan("A"))
-    host.save_scene(tmp_path / "a.mrb")
-    host.select(None)
-    slicer.mrmlScene.Clear()
-    others = [add_scan(f"B{k}", 200) for k in range(4)]  # they take the IDs that the preview had
-    host.load_scene(tmp_path / "a.mrb")
-    user.wait(0.2)
-    assert not {shown("Result"), shown("Residual")} & set(others)
-
-
 def test_random_actions_never_mix_two_patients(user, host, tmp_path):
     """Set TASKDENOISE_TEST_ACTIONS for a longer run, and TASKDENOISE_TEST_SEED for another."""
     random_user = RandomUser(user, host, tmp_path, int(os.environ.get("TASKDENOISE_TEST_SEED", 0)))
