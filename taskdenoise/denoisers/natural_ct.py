@@ -20,6 +20,8 @@ from taskdenoise.runtime.tensors import to_array, to_tensor
 _MEAN_FREQUENCIES, _NOISE_LEFT = (0.16, 0.22, 0.335), (0.54, 0.43, 0.35)
 """Noise of a higher mean frequency, in cycles a pixel, hides less of a lesion, so more of it can go."""
 _EMPHASIS = np.hypot(FREQUENCIES, 0.1) ** -0.4
+_NOT_SHADING = (1 - np.exp(-((FREQUENCIES / 0.035) ** 2))).astype(np.float32)
+"""The broadest detail stays whole: it holds hardly any noise, and is what a wide lesion is judged against."""
 _CLEAR_DETAIL, _CLUTTER, _EDGE = 0.5, 0.45, 3.0
 """Each is a local RMS of the smooth result's detail, over that of the noise."""
 _CLUTTERED_SHARE, _NOISE_LEFT_IN_CLUTTER = (0.15, 0.35), 0.57
@@ -36,7 +38,7 @@ class FaintPart(NamedTuple):
 def natural_ct(given: Floats, smooth: Floats, cell: int = 4) -> Floats:
     """Take a [y, x] slice without padding, and its smooth result. `cell` is about the noise's grain, in pixels."""
     spectrum, gain, share = faint_part(given, smooth, cell)
-    return np.asarray(given - to_array(spectrum.filtered(1 - gain).mul_(share)))
+    return np.asarray(given - to_array(spectrum.filtered((1 - gain) * _NOT_SHADING).mul_(share)))
 
 
 def faint_part(given: Floats, smooth: Floats, cell: int) -> FaintPart:

@@ -8,10 +8,10 @@ from taskdenoise.denoisers.natural import FREQUENCIES, RingSpectrum, falling_env
 from taskdenoise.mri.filtering import Filtering
 from taskdenoise.runtime.tensors import to_array, to_tensor
 
-_NOISE_LEFT = 0.555
+_NOISE_LEFT = 0.545
 _HALF_PHASE_SNR = 2.0
 _CUT_OFF_LIFT, _CUT_OFF_REACH = 0.2, 0.35
-_KNEE, _SLOPE = 0.25, 0.6
+_KNEE, _SLOPE = 0.25, 0.7
 """In white noise, only a gain that is even over a lesion's frequencies keeps its d'. It falls beyond the knee."""
 _FULLY_FILTERED, _FILTERED_NOISE_LEFT = 0.75, 0.72
 """A k-space filter has already taken the noise that costs a small lesion least, so less of the rest can go."""
