@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install -q "$(TORCH)"
 # Each half of the tests gets its own screen, since they move the mouse.
 ON_A_SCREEN = --tx "popen//python=xvfb-run -a -n $(1) -s '-screen 0 1600x1000x24' $(BIN)/python"
 WINDOWS := .venv/windows
-WINDOWS_TESTS ?= $(addprefix Testing/,cli ct evaluation io mri windows worker)
+WINDOWS_TESTS ?= $(addprefix Testing/,cli ct evaluation io mri windows worker) $(wildcard Testing/test_*.py)
 
 .PHONY: demo test test-slicer test-windows lint host
 

@@ -60,8 +60,7 @@ def test_a_batch_finishes_when_one_of_two_workers_is_killed(tmp_path, command):
         victim, finished_at_kill = min(client.run(os.getpid).values()), []
 
         def kill_midway():
-            deadline = time.monotonic() + 120
-            while not (done := list(tmp_path.glob("out/*.json"))) and time.monotonic() < deadline:
+            while not (done := list(tmp_path.glob("out/*.json"))) and client.status == "running":
                 time.sleep(0.01)
             psutil.Process(victim).kill()
             finished_at_kill.append(len(done))
