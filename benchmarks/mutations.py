@@ -26,6 +26,7 @@ from taskdenoise.core.errors import InputError
 from taskdenoise.denoisers.settings import CtSettings, MriSettings
 from taskdenoise.io.raw import ArrayHints
 from taskdenoise.io.reading import read_frames
+from taskdenoise.mri.checks import check_finite
 from Testing.io.specimens import write_all
 
 MOST_SECONDS, MOST_BYTES = 2, 10**9
@@ -101,6 +102,8 @@ def in_child(*job):
 def unchanged(series, settings, progress):
     """Stands in for the network, so that only reading, checking and writing run."""
     volumes = [scan.planes.restore(scan.slices[0] if scan.has_coils else scan.slices) for scan in series]
+    for scan in series:  # as each denoiser does, slice by slice
+        check_finite(scan.slices, scan.name)
     summary = {"has_phase": False, "noise_level": 1, "snr": 1}
     frames = [pipeline.Frame(volume, np.abs(volume).astype(np.float32), summary) for volume in volumes]
     return pipeline.Denoised(frames, settings.provenance(""), "")

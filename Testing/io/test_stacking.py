@@ -176,3 +176,10 @@ def test_a_derived_series_drops_private_and_bad_tags_and_mends_commas(tmp_path, 
         written.PatientName == "Phantom^É" and written.ReferencedImageSequence[0].ReferencedSOPInstanceUID == "2.25.7"
     )
     assert "EchoTime" not in written and b"secret" not in (tmp_path / "out/00001.dcm").read_bytes()
+
+
+def test_a_derived_series_has_one_number_and_study_whatever_its_sources_have(tmp_path, command):
+    write_slices(tmp_path / "in", [dicom_slice(k, SeriesNumber=k, StudyInstanceUID=f"2.25.9{k}") for k in range(3)])
+    command("ct", tmp_path / "in", tmp_path / "out", "--strength", 0)
+    written = map(pydicom.dcmread, files_below(tmp_path / "out"))
+    assert {(one.SeriesNumber, one.StudyInstanceUID) for one in written} == {(1000, "2.25.90")}

@@ -7,7 +7,7 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from pydicom import Dataset, uid
+from pydicom import DataElement, Dataset, uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.valuerep import DSfloat
 
@@ -22,6 +22,7 @@ from taskdenoise.io.dicom_tags import Tags, items_of, quietly, read_header
 
 _LARGEST_STORED = 32767
 _GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
+_ONE_A_SERIES = ("SeriesNumber", "StudyInstanceUID", "FrameOfReferenceUID")  # even where the sources disagree
 _CLASSES = {"CT": uid.CTImageStorage, "MR": uid.MRImageStorage}
 _FROM_FRAME = {"EchoTime": "EffectiveEchoTime", "RepetitionTime": "RepetitionTime", "FlipAngle": "FlipAngle"}
 # The standard wants these even when they are unknown.
@@ -54,6 +55,7 @@ def _datasets(volume: Volume, provenance: Provenance, role: str, study_uid: str)
     first = volume.sources[0] if volume.sources else None
     source_step = abs(rescale_of(_tags(header_of(first.path), first), first.path)[0]) if first else 1.0
     slope, intercept = _rescale(volume, source_step)
+    shared: list[DataElement] = []
     for index, image in enumerate(volume.voxels):
         if volume.sources:
             frame = volume.sources[index]
@@ -64,6 +66,9 @@ def _datasets(volume: Volume, provenance: Provenance, role: str, study_uid: str)
         else:
             dataset = _unattached(volume, study_uid)
         _describe(dataset, volume.modality, provenance, role)
+        shared = shared or [dataset[keyword] for keyword in _ONE_A_SERIES if keyword in dataset]
+        for element in shared:
+            dataset.add(element)
         dataset.SeriesInstanceUID, dataset.InstanceNumber = series_uid, index + 1
         dataset.SeriesDate = dataset.ContentDate = dataset.InstanceCreationDate = f"{now:%Y%m%d}"
         dataset.SeriesTime = dataset.ContentTime = dataset.InstanceCreationTime = f"{now:%H%M%S}"
