@@ -22,7 +22,7 @@ _MEAN_FREQUENCIES, _NOISE_LEFT = (0.16, 0.22, 0.335), (0.54, 0.43, 0.35)
 _EMPHASIS = np.hypot(FREQUENCIES, 0.1) ** -0.4
 _NOT_SHADING = (1 - np.exp(-((FREQUENCIES / 0.035) ** 2))).astype(np.float32)
 """The broadest detail stays whole: it holds hardly any noise, and is what a wide lesion is judged against."""
-_CLEAR_DETAIL, _CLUTTER, _EDGE = 0.5, 0.45, 3.0
+_CLEAR_DETAIL, _CLUTTER, _EDGE = 0.5, 0.3, 3.0
 """Each is a local RMS of the smooth result's detail, over that of the noise."""
 _CLUTTERED_SHARE, _NOISE_LEFT_IN_CLUTTER = (0.15, 0.35), 0.57
 
