@@ -141,3 +141,22 @@ def test_both_self_tests_pass(host):
         slicer.selfTests[name]()
         assert shown("Result").GetName().endswith("denoised")
         qt.QApplication.processEvents()
+
+
+def test_maps_that_the_dicom_module_loaded_are_refused(host, tmp_path):
+    from DICOMLib import DICOMUtils
+
+    kinds = {
+        "SigmaDenoise": ({"RescaleType": "MG/ML"}, "MG/ML"),
+        "SNACDL": ({"Modality": "MR", "ImageType": ["ORIGINAL", "PRIMARY", "P", "ND"]}, "phase"),
+    }
+    with DICOMUtils.TemporaryDICOMDatabase(str(tmp_path / "database")):
+        for number, (module, (tags, cause)) in enumerate(kinds.items(), start=1):
+            folder = write_series(tmp_path / module, [0, 2], series=number, change=lambda d, _, t=tags: d.update(t))
+            DICOMUtils.importDicom(str(folder))
+            (loaded,) = DICOMUtils.loadSeriesByUID([f"1.2.3.{number}"])
+            host.complaints().clear()  # the DICOM module's own
+            ui = host.select(module).ui
+            ui.inputSelector.setCurrentNode(slicer.mrmlScene.GetNodeByID(loaded))
+            assert cause in ui.statusLabel.text and not ui.applyButton.enabled
+    host.complaints().clear()

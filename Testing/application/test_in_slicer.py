@@ -22,7 +22,7 @@ def check(status, report, printed):
     assert not any(word in printed for word in ("Traceback", "ERROR", "Warning", "leak")), printed  # while it quits
 
 
-@pytest.mark.parametrize("journey", ["test_ct", "test_raw_mri", "test_both_self_tests"])
+@pytest.mark.parametrize("journey", ["test_ct", "test_raw_mri", "test_both_self_tests", "test_maps"])
 def test_a_journey_from_a_fresh_start(journey, tmp_path):
     check(*run_tests(tmp_path, JOURNEYS, "-k", journey))
 

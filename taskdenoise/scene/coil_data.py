@@ -14,7 +14,7 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.volume import Volume
 from taskdenoise.io.coil_sets import CoilSet
-from taskdenoise.mri.checks import MOST_COILS, check_coils, check_image, check_modality
+from taskdenoise.mri.checks import MOST_COILS, check_coils, check_component, check_image, check_modality
 from taskdenoise.scene import Node
 from taskdenoise.scene.digests import digest_either_way
 from taskdenoise.scene.volumes import add_volume, set_window, shared_array, volume_of
@@ -99,6 +99,7 @@ def mri_volumes(node: Node) -> tuple[Volume, Volume]:
     """Return the magnitude that the user sees, and the richest data behind it: coils, complex values or itself."""
     shown = volume_of(node, most_components=2)
     check_modality(shown.modality, shown.name)
+    check_component(shown.component, shown.name)
     if shown.voxels.ndim == 4:
         data = _complex(shown.voxels)[0]
         shown = replace(shown, voxels=np.abs(data))

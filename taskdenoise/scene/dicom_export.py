@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import slicer
 from slicer.i18n import tr as _
 
 from taskdenoise.core.arrays import Array
@@ -11,6 +10,7 @@ from taskdenoise.core.errors import InputError
 from taskdenoise.io.dicom_export import export_over_source
 from taskdenoise.io.folders import files_below
 from taskdenoise.scene import Node
+from taskdenoise.scene.dicom_source import source_files
 from taskdenoise.scene.freshness import INPUT
 from taskdenoise.scene.outputs import ROLE, ROLES
 from taskdenoise.scene.volumes import volume_of
@@ -35,9 +35,7 @@ def export_arguments(node: Node, folder: Path, source: Path | None = None) -> tu
 
 
 def _files_in_database(source: Node | None) -> list[str]:
-    """Slicer's DICOM module notes on a volume which images it came from."""
-    uids = ((source and source.GetAttribute("DICOM.instanceUIDs")) or "").split()
-    files = [slicer.dicomDatabase.fileForInstance(uid) for uid in uids]
+    files = source_files(source)
     if not all(files):
         raise InputError(_("The input's DICOM files are no longer in Slicer's database. Import them again."))
     return files

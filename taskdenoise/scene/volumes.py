@@ -1,5 +1,7 @@
 """Volume nodes to arrays, and back."""
 
+from dataclasses import replace
+
 import numpy as np
 import slicer
 import vtk
@@ -10,6 +12,7 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.volume import Volume
 from taskdenoise.scene import Node
+from taskdenoise.scene.dicom_source import meaning_of_values
 
 _RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 _QUANTITIES = {"112031": "CT", "110852": "MR"}  # the DICOM codes that Slicer's reader sets
@@ -30,7 +33,9 @@ def volume_of(node: Node, *, most_components: int = 1) -> Volume:
     voxels = vtk_to_numpy(image.GetPointData().GetScalars())
     voxels = voxels.reshape(*image.GetDimensions()[::-1], *voxels.shape[1:])
     matrix = ijk_to_ras(node)
-    return Volume(voxels, matrix[:3, 2::-1].T * _RAS_TO_LPS, matrix[:3, 3] * _RAS_TO_LPS, name, _modality(node))
+    volume = Volume(voxels, matrix[:3, 2::-1].T * _RAS_TO_LPS, matrix[:3, 3] * _RAS_TO_LPS, name, _modality(node))
+    unit, component = meaning_of_values(node)
+    return replace(volume, unit=unit, component=component)
 
 
 def ijk_to_ras(node: Node) -> Array:
