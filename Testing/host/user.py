@@ -51,6 +51,7 @@ class User(Mouse):
     def pixels(self, label):
         """Return what the screen shows of a view, in grey."""
         self.wait(0.15)
+        self.host.views.draw_all()
         view = self.view(label)
         assert view.isVisible()
         corner, screen = view.mapToGlobal(QPoint()), self.host.application.primaryScreen()

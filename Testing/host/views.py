@@ -174,6 +174,10 @@ class Views(QWidget):
         if self.shown:
             self.shown[self.turn % len(self.shown)].draw()
 
+    def draw_all(self):
+        for view in self.shown:
+            view.draw()
+
     def _arrange(self, *_):
         if self.scene.scene.IsBatchProcessing():
             return

@@ -84,7 +84,7 @@ def test_noise_that_fills_only_a_disc_of_k_space_is_removed_as_well_as_white_noi
     errors = []
     for step in ("Plain", "A disc of k-space"):
         image, truth = scan_after(step, body, 4, np.random.default_rng(0), as_magnitude=False)
-        errors.append(rms((np.abs(td.denoise_mri(image)) - truth)[0, radius(128) < 45]))
+        errors.append(rms((np.abs(td.denoise_mri(image, look="smooth")) - truth)[0, radius(128) < 45]))
     assert errors[1] < 1.02 * errors[0]
 
 

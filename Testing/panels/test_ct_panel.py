@@ -118,6 +118,7 @@ def test_a_flipped_sagittal_volume_previews_in_place(user, panel):
     for orientation in ("Sagittal", "Coronal"):
         panel.ui.orientationBox.currentText = orientation
         user.wait(0.1)
+        user.host.views.draw_all()
         resliced = [
             view.GetBackgroundLayer().GetReslice().GetOutput().GetPointData().GetScalars()
             for view in layout.slice_logics()

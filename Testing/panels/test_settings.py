@@ -26,7 +26,7 @@ def test_the_look_is_natural_at_first_and_smooth_says_what_it_costs(user, panel)
         preview(user, panel)
         expected = td.denoise_ct(arrayFromVolume(node), SPACING, look=look)
         np.testing.assert_allclose(arrayFromVolume(shown("Result")), expected, atol=1e-2)
-        assert ("lesions" in panel.ui.lookLabel.text) == panel.ui.lookLabel.visible == (look == "smooth")
+        assert ("lesion" in panel.ui.lookLabel.text) == panel.ui.lookLabel.visible == (look == "smooth")
 
 
 def test_own_weights_are_used_and_make_the_shipped_result_out_of_date(user, panel, tmp_path):

@@ -28,7 +28,7 @@ def scans(tmp_path):
 
 def test_training_ct_learns_to_denoise(scans, tmp_path, command):
     assert "validation" in command("train", "ct", scans, tmp_path / "out", "--steps", 70, "--batch", 2, "--rate", 0.02)
-    result = td.denoise_ct(body(), weights=tmp_path / "out/fast.safetensors")
+    result = td.denoise_ct(body(), weights=tmp_path / "out/fast.safetensors", look="smooth")
     assert rms(result - body(noise=0)) < 0.85 * 30
     command("train", "ct", scans, tmp_path / "out", refusal="finished weights")
 
