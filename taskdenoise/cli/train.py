@@ -105,14 +105,23 @@ class _Run:
 @train.command("ct")
 @_run_options
 @click.option("--model", type=click.Choice(CT_MODELS), default="fast", help="The network.")
-def train_ct(data: Path, model: str, **settings: Any) -> None:
+@click.option("--thin", is_flag=True, help="Train the 3D network that fast uses on thin slices. Needs --start-from.")
+def train_ct(data: Path, model: str, thin: bool, **settings: Any) -> None:
     """Train on the normal-dose DICOM series and volume files below DATA."""
+    if thin and not (model == "fast" and settings["start_from"]):
+        raise InputError('--thin goes on from weights of the model fast. Give them, or "shipped", with --start-from.')
     run = _Run(model, **settings)
     from taskdenoise.training.ct import CtTask, load_runs
+    from taskdenoise.training.ct_thin import ThinTask, load_slabs
 
     with progress_bar("Preparing scans") as (bar, line):
-        runs = load_runs(data, run.seed, lambda: bar.advance(line), run.workers)
-    run.train(CtTask(model, runs, **run.task_options), run.rate / 4)
+        scans = (data, run.seed, lambda: bar.advance(line), run.workers)
+        task = (
+            ThinTask(load_slabs(*scans), **run.task_options)
+            if thin
+            else CtTask(model, load_runs(*scans), **run.task_options)
+        )
+    run.train(task, run.rate / 4)
 
 
 @train.command("mri")

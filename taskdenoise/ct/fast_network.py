@@ -22,10 +22,22 @@ def local_noise_level(hu: Tensor) -> Tensor:
     return F.avg_pool2d(roots, 5, 1, 2, count_include_pad=False) ** 4 / 3 + _QUIETEST_HU
 
 
-def _halved(images: Tensor) -> Tensor:
+def halved(images: Tensor) -> Tensor:
     """Average pooling, ten times as fast as torch's own on a few large channels."""
     rows = images[..., ::2, :] + images[..., 1::2, :]
     return (rows[..., ::2] + rows[..., 1::2]).mul_(0.25)
+
+
+def tissue_and_noise(quarter: Tensor, unit: Tensor) -> Tensor:
+    """Return the two things that contrasts in units of the noise do not show, at an eighth of the size."""
+    tissue = F.avg_pool2d(quarter[:, :1], 2).clamp(-1000, 1000) / 500
+    return torch.cat([tissue, (unit.clamp(2, 300) / 30).log()], 1)
+
+
+def pixel_shuffled(images: Tensor) -> Tensor:
+    """Turn [n, 4, y, x] into [n, 1, 2 y, 2 x]."""
+    count, _, height, width = images.shape
+    return images.unflatten(1, (2, 2)).permute(0, 3, 1, 4, 2).reshape(count, 1, 2 * height, 2 * width)
 
 
 class ContrastFeatures(nn.Conv2d):
@@ -47,7 +59,11 @@ class FastNetwork(nn.Module):
     """
 
     def __init__(
-        self, widths: Sequence[int] = (24, 48, 64), depths: Sequence[int] = (1, 2, 4), encode_fine: bool = True
+        self,
+        widths: Sequence[int] = (24, 48, 64),
+        depths: Sequence[int] = (1, 2, 4),
+        encode_fine: bool = True,
+        block: type[Block] = Block,
     ) -> None:
         super().__init__()
         fine, middle, coarse = widths
@@ -55,13 +71,13 @@ class FastNetwork(nn.Module):
         self.context = nn.Conv2d(2, coarse, 1)
         self.encode_fine = Block(fine) if encode_fine else nn.Identity()
         self.down_to_middle = nn.Conv2d(fine, middle, 2, stride=2)
-        self.encode_middle = Block(middle)
+        self.encode_middle = block(middle)
         self.down_to_coarse = nn.Conv2d(middle, coarse, 2, stride=2)
-        self.coarse = nn.Sequential(*(Block(coarse) for _ in range(depths[2])))
+        self.coarse = nn.Sequential(*(block(coarse) for _ in range(depths[2])))
         self.up_to_middle = nn.ConvTranspose2d(coarse, middle, 2, stride=2, bias=False)
-        self.decode_middle = nn.Sequential(*(Block(middle) for _ in range(depths[1])))
+        self.decode_middle = nn.Sequential(*(block(middle) for _ in range(depths[1])))
         self.up_to_fine = nn.ConvTranspose2d(middle, fine, 2, stride=2, bias=False)
-        self.decode_fine = nn.Sequential(*(Block(fine) for _ in range(depths[0])))
+        self.decode_fine = nn.Sequential(*(block(fine) for _ in range(depths[0])))
         self.noise = nn.Conv2d(fine, 4, 3, padding=1, bias=False)
         nn.init.zeros_(self.noise.weight)
 
@@ -70,15 +86,13 @@ class FastNetwork(nn.Module):
         unit_coarse = local_noise_level(centre)
         unit_middle = F.interpolate(unit_coarse, scale_factor=2, mode="bilinear")
         unit_fine = F.interpolate(unit_middle, scale_factor=2, mode="bilinear")
-        half = _halved(hu)
-        quarter = _halved(half)
-        tissue = F.avg_pool2d(quarter[:, :1], 2).clamp(-1000, 1000) / 500
-        context = torch.cat([tissue, (unit_coarse.clamp(2, 300) / 30).log()], 1)
+        half = halved(hu)
+        quarter = halved(half)
+        context = tissue_and_noise(quarter, unit_coarse)
 
         fine = self.encode_fine(self.look[0](hu).div_(unit_fine))
         middle = self.encode_middle(self.down_to_middle(fine).addcdiv_(self.look[1](half), unit_middle))
         coarse = self.down_to_coarse(middle).addcdiv_(self.look[2](quarter), unit_coarse).add_(self.context(context))
         middle = self.decode_middle(self.up_to_middle(self.coarse(coarse)).add_(middle))
         fine = self.decode_fine(self.up_to_fine(middle).add_(fine))
-        noise: Tensor = self.noise(fine).mul_(unit_fine)
-        return centre - noise.unflatten(1, (2, 2)).permute(0, 3, 1, 4, 2).reshape(centre.shape)  # a pixel shuffle
+        return centre - pixel_shuffled(self.noise(fine).mul_(unit_fine))

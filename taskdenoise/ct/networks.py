@@ -11,8 +11,26 @@ from taskdenoise.core.arrays import Floats
 from taskdenoise.core.blur import blur
 from taskdenoise.ct.fast_network import FastNetwork
 from taskdenoise.ct.paper_networks import RedCnn, SigmaCnn
+from taskdenoise.ct.thin_network import ThinNetwork
 
-_CLASSES = {"fast": FastNetwork, "scnn": SigmaCnn, "redcnn": RedCnn}
+
+class FastNetworks(FastNetwork):
+    """What a weights file of `fast` holds: the network for any slice and, if it was trained, one for thin slices."""
+
+    def __init__(self, thin: bool = False, **options: Any) -> None:
+        super().__init__(**options)
+        self._options = options
+        self.thin = ThinNetwork(**options) if thin else None
+
+    def add_thin(self) -> ThinNetwork:
+        """Start the network for thin slices as a copy of this one."""
+        thin = ThinNetwork(**self._options)
+        thin.load_state_dict(self.state_dict(), strict=False)
+        self.thin = thin
+        return thin
+
+
+_CLASSES = {"fast": FastNetworks, "scnn": SigmaCnn, "redcnn": RedCnn}
 
 
 def build_network(model: str, **options: Any) -> nn.Module:

@@ -50,20 +50,20 @@ def draw_example(run: Run, size: int, rng: Generator, *, with_lesion: bool) -> F
     """Return [8, size, size] HU: a noisy slice and two neighbours, the same without the lesion, target and lesion."""
     span = size + 2 * _RIM
     standard = rng.random() < 0.45  # the two doses of the docs, on anatomy as it was scanned
-    zoom = 1.0 if standard or rng.random() < 0.5 else _log_uniform(rng, 0.6, 1.7)
+    zoom = 1.0 if standard or rng.random() < 0.5 else log_uniform(rng, 0.6, 1.7)
     centre = run.body[rng.integers(len(run.body))] + rng.integers(-16, 17, 2)
     slices = _choose_slices(len(run.clean), rng)
-    anatomy = _crop(run.clean, centre, round(span / zoom))[slices]
-    own_noise = _crop(run.own_noise, centre, round(span / zoom))[slices].astype(np.float32)
+    anatomy = crop(run.clean, centre, round(span / zoom))[slices]
+    own_noise = crop(run.own_noise, centre, round(span / zoom))[slices].astype(np.float32)
     if zoom != 1:
         anatomy, own_noise = resize(anatomy, (span, span)), resize(own_noise, (span, span))
     if not standard:
-        anatomy, own_noise = _vary_anatomy(anatomy, own_noise, rng)
+        anatomy, own_noise = vary_anatomy(anatomy, own_noise, rng)
     single = slices[0] == slices[1]
     anatomy += _structures(span, rng)
 
     dose = int(rng.random() < 0.62)
-    noise = _crop(run.ramp_noise[dose], centre, span)[rng.permutation(3)].astype(np.float32)
+    noise = crop(run.ramp_noise[dose], centre, span)[rng.permutation(3)].astype(np.float32)
     noise *= rng.choice(np.array([-1, 1], np.float32), (3, 1, 1))
     noise = _standard_noise(noise, dose, rng) if standard else _varied_noise(noise, rng)
     # Under heavy added noise the scan's own cannot be told apart, and keeping it also keeps what cleaning lost.
@@ -73,7 +73,7 @@ def draw_example(run: Run, size: int, rng: Generator, *, with_lesion: bool) -> F
     noisy = np.stack([absent + lesion, absent], 1)
     target = anatomy[0] + lesion[0] + min(kept, 1) * own_noise[0]
     if zoom == 1:
-        padding = _crop(run.padding, centre, span)
+        padding = crop(run.padding, centre, span)
         noisy[..., padding] = target[padding] = AIR_HU
     if not standard and rng.random() < 0.3:
         noisy, target = np.maximum(noisy, -1024), np.maximum(target, -1024)
@@ -93,11 +93,11 @@ def draw_example(run: Run, size: int, rng: Generator, *, with_lesion: bool) -> F
     return np.rot90(images[..., :: rng.choice([-1, 1])], int(rng.integers(4)), (1, 2))
 
 
-def _log_uniform(rng: Generator, low: float, high: float) -> float:
+def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def _crop(images: Array, centre: Array, span: int) -> Array:
+def crop(images: Array, centre: Array, span: int) -> Array:
     shortfall = [(0, max(0, span - n)) for n in images.shape[-2:]]
     if any(after for _, after in shortfall):
         images = np.pad(images, [(0, 0)] * (images.ndim - 2) + shortfall, mode="symmetric")
@@ -117,15 +117,15 @@ def _choose_slices(count: int, rng: Generator) -> list[int]:
     return [centre, *rng.permutation((others * 2)[:2]).tolist()]
 
 
-def _filtered(images: Array, response: Array) -> Array:
+def filtered(images: Array, response: Array) -> Array:
     return np.asarray(fft.irfft2(fft.rfft2(images) * response.astype(np.float32), images.shape[-2:]))
 
 
-def _frequencies(span: int) -> tuple[Array, Array]:
+def frequencies(span: int) -> tuple[Array, Array]:
     return fft.fftfreq(span).astype(np.float32)[:, None], fft.rfftfreq(span).astype(np.float32)
 
 
-def _vary_anatomy(anatomy: Array, own_noise: Array, rng: Generator) -> tuple[Array, Array]:
+def vary_anatomy(anatomy: Array, own_noise: Array, rng: Generator) -> tuple[Array, Array]:
     # What cleaning left in flat tissue would pass for anatomy once sharpened, and lung kernels' noise with it.
     smooth = blur(anatomy, 1.3)
     leftover = (anatomy - smooth) * np.exp(-blur((anatomy - smooth) ** 2, 1.5) / 12**2) * (smooth > -300)
@@ -152,14 +152,14 @@ def _structures(span: int, rng: Generator) -> Floats:
         y, x = grid[:, None] - rng.uniform(0, span), grid - rng.uniform(0, span)
         angle = rng.uniform(0, np.pi)
         cos, sin = float(np.cos(angle)), float(np.sin(angle))
-        radius = _log_uniform(rng, 0.8, 14)
-        stretch = _log_uniform(rng, 1, 15 if radius < 2 and rng.random() < 0.4 else 1.6)
+        radius = log_uniform(rng, 0.8, 14)
+        stretch = log_uniform(rng, 1, 15 if radius < 2 and rng.random() < 0.4 else 1.6)
         distance = np.hypot((x * cos + y * sin) / stretch, y * cos - x * sin)
         if rng.random() < 0.5:
             shape = np.exp(-0.5 * np.minimum(distance / radius, 8) ** 2)
         else:
             shape = np.clip((radius - distance) / rng.uniform(0.7, 2.5) + 0.5, 0, 1)
-        contrast = _log_uniform(rng, 100, 700) / radius * (1 if rng.random() < (0.8 if radius < 2 else 0.5) else -1)
+        contrast = log_uniform(rng, 100, 700) / radius * (1 if rng.random() < (0.8 if radius < 2 else 0.5) else -1)
         presence = [(1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 0), (1, 0, 1), (1, *rng.uniform(0.5, 1.1, 2))]
         chosen = presence[rng.choice(6, p=[0.3, 0.12, 0.12, 0.08, 0.08, 0.3])]
         added += np.array(chosen, np.float32)[:, None, None] * contrast * shape
@@ -169,14 +169,14 @@ def _structures(span: int, rng: Generator) -> Floats:
 def _faint_lesion(span: int, noise_hu: float, rng: Generator) -> Floats:
     """A broad lesion that is fainter than the noise and yet large enough to detect, or else a speck."""
     is_speck = rng.random() < 0.18
-    radius = _log_uniform(rng, 0.8, 1.6) if is_speck else _log_uniform(rng, 4, 14)
+    radius = log_uniform(rng, 0.8, 1.6) if is_speck else log_uniform(rng, 4, 14)
     y, x = np.arange(span) - rng.uniform(radius + 2 * _RIM, span - radius - 2 * _RIM, (2, 1))
-    stretch = _log_uniform(rng, 0.8, 1.25)
+    stretch = log_uniform(rng, 0.8, 1.25)
     distance = np.hypot(y[:, None] * stretch, x / stretch)
     if is_speck:
         shape, contrast = np.exp(-0.5 * np.minimum(distance / radius, 8) ** 2), noise_hu * rng.uniform(8, 18) / radius
     else:
-        shape = np.clip((radius - distance) / _log_uniform(rng, 0.4, 3) + 0.5, 0, 1)
+        shape = np.clip((radius - distance) / log_uniform(rng, 0.4, 3) + 0.5, 0, 1)
         contrast = rng.choice([-1, 1]) * noise_hu * rng.uniform(0.42, 1.1) * (7 / radius) ** 0.7
     presence = np.array([1, *(rng.random(2) < rng.choice([0, 0.5, 1], p=[0.45, 0.2, 0.35]))])
     if rng.random() < 0.12:  # in the next slice only, from where it must not leak
@@ -185,34 +185,40 @@ def _faint_lesion(span: int, noise_hu: float, rng: Generator) -> Floats:
 
 
 def _standard_noise(ramp_noise: Array, dose: int, rng: Generator) -> Array:
-    noise = ramp_noise * _log_uniform(rng, 0.75, 1.3)
+    noise = ramp_noise * log_uniform(rng, 0.75, 1.3)
     if dose == 0:
         return noise
-    return _filtered(noise, filter_window(np.hypot(*_frequencies(noise.shape[-1])).clip(max=0.5), "hann"))
+    return filtered(noise, filter_window(np.hypot(*frequencies(noise.shape[-1])).clip(max=0.5), "hann"))
 
 
 def _varied_noise(ramp_noise: Array, rng: Generator) -> Array:
     if rng.random() < 0.12:
         return ramp_noise * 0
-    along_y, along_x = _frequencies(ramp_noise.shape[-1])
-    kind = rng.random()
-    if kind < 0.2:
-        noise = rng.standard_normal(ramp_noise.shape, np.float32)
-        if kind < 0.13:  # a reformat, whose noise is drawn out along one axis
-            response = np.exp(-((along_y / _log_uniform(rng, 0.08, 1)) ** 2) - (along_x / rng.uniform(0.25, 1)) ** 2)
-            noise = _filtered(noise, response)
-    elif kind < 0.5:  # a lung kernel
-        radial = np.hypot(along_y, along_x)
-        roll_off = np.exp(-((radial / rng.uniform(0.35, 0.7)) ** rng.uniform(3, 8)))
-        noise = _filtered(ramp_noise, roll_off * (1 + (radial / rng.uniform(0.15, 0.4)) ** 2))
-    else:
-        radial = np.hypot(along_y, along_x)
-        roll_off = np.exp(-((radial / _log_uniform(rng, 0.17, 0.7)) ** rng.uniform(2, 6)))
-        # A positive power enhances edges; a negative one gives the coarse grain of iterative reconstruction.
-        noise = _filtered(ramp_noise, roll_off * (radial + 0.05) ** rng.uniform(-0.6, 0.8))
+    noise = with_any_kernel(ramp_noise, rng)
     if rng.random() < 0.6:
         near = rng.uniform(0, 0.9)
         far = near ** rng.uniform(2, 4) if near < 0.7 else near ** rng.uniform(2, 3)
         mixing = np.linalg.cholesky([[1, near, near], [near, 1, far], [near, far, 1]]).astype(np.float32)
         noise = np.einsum("ij,jyx->iyx", mixing, noise)
-    return np.asarray(noise * (_log_uniform(rng, 8, 130) / (noise[0].std() + 1e-6)))
+    return np.asarray(noise * (log_uniform(rng, 8, 130) / (noise[0].std() + 1e-6)))
+
+
+def with_any_kernel(ramp_noise: Array, rng: Generator) -> Array:
+    """Return [z, y, x] noise with a random texture, at any level."""
+    along_y, along_x = frequencies(ramp_noise.shape[-1])
+    kind = rng.random()
+    if kind < 0.2:
+        noise = rng.standard_normal(ramp_noise.shape, np.float32)
+        if kind < 0.13:  # a reformat, whose noise is drawn out along one axis
+            response = np.exp(-((along_y / log_uniform(rng, 0.08, 1)) ** 2) - (along_x / rng.uniform(0.25, 1)) ** 2)
+            noise = filtered(noise, response)
+    elif kind < 0.5:  # a lung kernel
+        radial = np.hypot(along_y, along_x)
+        roll_off = np.exp(-((radial / rng.uniform(0.35, 0.7)) ** rng.uniform(3, 8)))
+        noise = filtered(ramp_noise, roll_off * (1 + (radial / rng.uniform(0.15, 0.4)) ** 2))
+    else:
+        radial = np.hypot(along_y, along_x)
+        roll_off = np.exp(-((radial / log_uniform(rng, 0.17, 0.7)) ** rng.uniform(2, 6)))
+        # A positive power enhances edges; a negative one gives the coarse grain of iterative reconstruction.
+        noise = filtered(ramp_noise, roll_off * (radial + 0.05) ** rng.uniform(-0.6, 0.8))
+    return noise

@@ -1,0 +1,132 @@
+"""The `fast` model's network for thin slices: the same U-Net, whose every block also reads the two next slices."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from taskdenoise.ct.fast_network import FastNetwork, halved, local_noise_level, pixel_shuffled, tissue_and_noise
+from taskdenoise.runtime.blocks import Block, Pointwise
+from taskdenoise.runtime.precision import lowered
+
+THICKEST_STEP_MM = 2.6
+_TRAINED_MM = {"step": (0.4, THICKEST_STEP_MM), "pixel": (0.25, 1.2)}
+_USUAL_MM = {"step": 1.0, "pixel": 0.7}
+
+State: TypeAlias = tuple[Tensor, ...]
+"""Some slices' features, and then what later stages still need of them."""
+Stage: TypeAlias = Callable[[State, Tensor, Tensor], State]
+"""Takes a state, and the features of the slices before and after."""
+
+
+class Voxel(NamedTuple):
+    step_mm: float
+    pixel_mm: float
+
+    def encoded(self) -> list[float]:
+        """Return what the network is told: logarithms, kept within the sizes that it has seen."""
+        sizes = {"step": self.step_mm, "pixel": self.pixel_mm}
+        return [math.log(min(max(sizes[k], low), high) / _USUAL_MM[k]) for k, (low, high) in _TRAINED_MM.items()]
+
+
+class ThinBlock(Block):
+    """Also sees the same place in the next slices, and takes as much of their features as it finds alike."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width)
+        self.before, self.after, self.take = (Pointwise(width, width, bias=False) for _ in range(3))
+        for layer in (self.before, self.after, self.take):
+            nn.init.zeros_(layer.weight)
+
+    def among(self, features: Tensor, before: Tensor, after: Tensor) -> Tensor:
+        seen = self.look(features).add_(self.before(before)).add_(self.after(after)).relu_()
+        added: Tensor = self.add(seen).addcmul_(features, self.keep(seen).sigmoid_())
+        return added.addcmul_(before + after, self.take(seen))
+
+
+class ThinNetwork(FastNetwork):
+    """Its new layers start at zero, so it starts as the network for single slices whose weights it is given.
+
+    It is a chain of stages, each of which reaches one slice further. So a slice's features are computed once.
+    """
+
+    def __init__(self, widths: Sequence[int], depths: Sequence[int], encode_fine: bool) -> None:
+        super().__init__(widths, depths, encode_fine, ThinBlock)
+        self.middle_setting, self.coarse_setting = (Pointwise(7, width, bias=False) for width in widths[1:])
+        for layer in (self.middle_setting, self.coarse_setting):
+            nn.init.zeros_(layer.weight)
+
+    def stages(self, voxels: Tensor, precision: torch.dtype) -> list[Stage]:
+        """The first takes [n, 1, y, x] HU, and the last gives them. `voxels` is [n or 1, 2], from `Voxel.encoded`."""
+        steps = [self.encode_middle, *self.coarse, *self.decode_middle, *self.decode_fine]
+        following = {0: self._down, len(self.coarse): partial(_up, self.up_to_middle)}
+        following[len(self.coarse) + len(self.decode_middle)] = partial(_up, self.up_to_fine)
+        following[len(steps) - 1] = self._finish
+        later = [partial(_block_stage, block, following.get(k)) for k, block in enumerate(steps)]
+        return [partial(self._begin, voxels, precision), *later]
+
+    def volumes(self, hu: Tensor, voxels: Tensor, precision: torch.dtype) -> Tensor:
+        """Denoise [z, n, y, x] HU at once, as training does. Beyond each end lies the mirror image."""
+        depth, count = hu.shape[:2]
+        state: State = (hu.flatten(0, 1)[:, None],)
+        for stage in self.stages(voxels.repeat(depth, 1), precision):
+            features = state[0]
+            mirrored = torch.cat([features[count : 2 * count], features, features[-2 * count : -count]])
+            state = stage(state, mirrored[: -2 * count], mirrored[2 * count :])
+        return state[0].reshape(hu.shape)
+
+    def _begin(self, voxels: Tensor, precision: torch.dtype, state: State, before: Tensor, after: Tensor) -> State:
+        centre = state[0]
+        hu = torch.cat([centre, before, after], 1)
+        unit_coarse = local_noise_level(centre)
+        unit_middle = F.interpolate(unit_coarse, scale_factor=2, mode="bilinear")
+        unit_fine = F.interpolate(unit_middle, scale_factor=2, mode="bilinear")
+        half = halved(hu)
+        quarter = halved(half)
+        context = tissue_and_noise(quarter, unit_coarse)
+        told = voxels[:, :, None, None].expand_as(context)
+        setting = torch.cat([context, told, _unshared_noise(half)], 1)
+        # These filters subtract large, nearly equal numbers, which bfloat16 cannot.
+        fine = self.look[0](hu).div_(unit_fine).to(precision)
+        middle = self.look[1](half).div_(unit_middle).to(precision)
+        coarse = self.look[2](quarter).div_(unit_coarse).add_(self.context(context)).add_(self.coarse_setting(setting))
+        with lowered(fine):
+            fine = self.encode_fine(fine)
+            middle = self.down_to_middle(fine).add_(middle)
+            middle = middle.add_(F.interpolate(self.middle_setting(setting), scale_factor=2))
+        return middle, coarse.to(precision), fine, unit_fine, centre
+
+    def _down(self, middle: Tensor, coarse: Tensor, *kept: Tensor) -> State:
+        return self.down_to_coarse(middle).add_(coarse), middle, *kept
+
+    def _finish(self, fine: Tensor, unit: Tensor, centre: Tensor) -> State:
+        return (centre - pixel_shuffled(self.noise(fine).float().mul_(unit)),)
+
+
+def _block_stage(
+    block: ThinBlock, following: Callable[..., State] | None, state: State, before: Tensor, after: Tensor
+) -> State:
+    with lowered(before):
+        state = (block.among(state[0], before, after), *state[1:])
+        return following(*state) if following else state
+
+
+def _up(layer: nn.Module, features: Tensor, skipped: Tensor, *kept: Tensor) -> State:
+    return layer(features).add_(skipped), *kept
+
+
+def _unshared_noise(half: Tensor) -> Tensor:
+    """Return how far the texture of each two of three slices differs: about 0 if unrelated, and -3 if the same.
+
+    Volume files do not give the slice thickness, and this is what matters of it: overlapping slices share noise.
+    """
+    rows = half[..., ::2, :] - half[..., 1::2, :]
+    detail = rows[..., ::2] - rows[..., 1::2]
+    roots = halved(torch.cat([detail - detail.roll(1, 1), detail], 1).abs_().sqrt_())
+    local = F.avg_pool2d(roots, (7, 1), 1, (3, 0), count_include_pad=False)
+    local = F.avg_pool2d(local, (1, 7), 1, (0, 3), count_include_pad=False) + 0.1
+    return (local[:, :3] / local[:, 3:].mean(1, keepdim=True)).square() * 2 - 3
