@@ -38,18 +38,23 @@ class ThinBlock(Block):
 
     def __init__(self, width: int) -> None:
         super().__init__(width)
-        self.before, self.after, self.take = (Pointwise(width, width, bias=False) for _ in range(3))
+        self.before, self.after = (Pointwise(width, width, bias=False) for _ in range(2))
+        self.take = Pointwise(width, width)
+        nn.init.constant_(self.get_parameter("take.bias"), -2.0)
         for layer in (self.before, self.after, self.take):
             nn.init.zeros_(layer.weight)
 
     def among(self, features: Tensor, before: Tensor, after: Tensor) -> Tensor:
-        seen = self.look(features).add_(self.before(before)).add_(self.after(after)).relu_()
-        added: Tensor = self.add(seen).addcmul_(features, self.keep(seen).sigmoid_())
-        return added.addcmul_(before + after, self.take(seen))
+        # As rows of pixels, where products can be summed in place and nothing is copied.
+        own, before, after, seen = map(_rows, (features, before, after, self.look(features)))
+        seen = torch.addmm(seen, before, _matrix(self.before, own)).addmm_(after, _matrix(self.after, own)).relu_()
+        take, keep = (F.linear(seen, gate.weight.flatten(1), gate.bias).sigmoid_() for gate in (self.take, self.keep))
+        rows = own.lerp(before.lerp(after, 0.5), take).mul(keep).addmm_(seen, _matrix(self.add, own))
+        return rows.view(len(features), *features.shape[2:], -1).permute(0, 3, 1, 2)
 
 
 class ThinNetwork(FastNetwork):
-    """Its new layers start at zero, so it starts as the network for single slices whose weights it is given.
+    """Its new layers start nearly idle, so it can go on from the weights of the network for single slices.
 
     It is a chain of stages, each of which reaches one slice further. So a slice's features are computed once.
     """
@@ -74,9 +79,10 @@ class ThinNetwork(FastNetwork):
         depth, count = hu.shape[:2]
         state: State = (hu.flatten(0, 1)[:, None],)
         for stage in self.stages(voxels.repeat(depth, 1), precision):
-            features = state[0]
+            features = state[0].permute(0, 2, 3, 1)  # or the gradients would come back in another layout
             mirrored = torch.cat([features[count : 2 * count], features, features[-2 * count : -count]])
-            state = stage(state, mirrored[: -2 * count], mirrored[2 * count :])
+            before, after = (part.permute(0, 3, 1, 2) for part in (mirrored[: -2 * count], mirrored[2 * count :]))
+            state = stage(state, before, after)
         return state[0].reshape(hu.shape)
 
     def _begin(self, voxels: Tensor, precision: torch.dtype, state: State, before: Tensor, after: Tensor) -> State:
@@ -105,6 +111,14 @@ class ThinNetwork(FastNetwork):
 
     def _finish(self, fine: Tensor, unit: Tensor, centre: Tensor) -> State:
         return (centre - pixel_shuffled(self.noise(fine).float().mul_(unit)),)
+
+
+def _rows(features: Tensor) -> Tensor:
+    return features.permute(0, 2, 3, 1).flatten(0, 2)
+
+
+def _matrix(layer: Pointwise, rows: Tensor) -> Tensor:
+    return layer.weight.flatten(1).to(rows.dtype).T
 
 
 def _block_stage(

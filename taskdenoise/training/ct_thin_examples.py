@@ -125,7 +125,8 @@ def _plain_noise(ramp_noise: Array, rng: Generator) -> Array:
     """Filtered back-projection with any window from none to beyond Hann's, at any dose."""
     radial = np.hypot(*frequencies(ramp_noise.shape[-1])).clip(max=0.5)
     window = np.cos(np.pi * radial).clip(min=1e-4) ** max(0.0, rng.uniform(-0.7, 3))
-    return filtered(ramp_noise, window * log_uniform(rng, 0.5, 1.6))
+    noise = filtered(ramp_noise, window * log_uniform(rng, 0.5, 1.4))
+    return np.asarray(noise * min(1, log_uniform(rng, 50, 250) / (noise.std() + 1e-6)))
 
 
 def _varied_noise(ramp_noise: Array, rng: Generator) -> Array:
