@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -12,15 +12,11 @@ from torch.nn import functional as F
 from taskdenoise.ct.fast_network import FastNetwork, halved, local_noise_level, pixel_shuffled, tissue_and_noise
 from taskdenoise.runtime.blocks import Block, Pointwise
 from taskdenoise.runtime.precision import lowered
+from taskdenoise.runtime.streaming import Stage, State
 
 THICKEST_STEP_MM = 2.6
 _TRAINED_MM = {"step": (0.4, THICKEST_STEP_MM), "pixel": (0.25, 1.2)}
 _USUAL_MM = {"step": 1.0, "pixel": 0.7}
-
-State: TypeAlias = tuple[Tensor, ...]
-"""Some slices' features, and then what later stages still need of them."""
-Stage: TypeAlias = Callable[[State, Tensor, Tensor], State]
-"""Takes a state, and the features of the slices before and after."""
 
 
 class Voxel(NamedTuple):
@@ -88,14 +84,16 @@ class ThinNetwork(FastNetwork):
     def _begin(self, voxels: Tensor, precision: torch.dtype, state: State, before: Tensor, after: Tensor) -> State:
         centre = state[0]
         hu = torch.cat([centre, before, after], 1)
-        unit_coarse = local_noise_level(centre)
-        unit_middle = F.interpolate(unit_coarse, scale_factor=2, mode="bilinear")
-        unit_fine = F.interpolate(unit_middle, scale_factor=2, mode="bilinear")
         half = halved(hu)
         quarter = halved(half)
+        unshared, loudest = _compared(half)
+        # Features pass between slices, so a blank slice must not measure its neighbours in a tiny unit.
+        unit_coarse = torch.maximum(local_noise_level(centre), 0.4 * loudest)
+        unit_middle = F.interpolate(unit_coarse, scale_factor=2, mode="bilinear")
+        unit_fine = F.interpolate(unit_middle, scale_factor=2, mode="bilinear")
         context = tissue_and_noise(quarter, unit_coarse)
         told = voxels[:, :, None, None].expand_as(context)
-        setting = torch.cat([context, told, _unshared_noise(half)], 1)
+        setting = torch.cat([context, told, unshared], 1)
         # These filters subtract large, nearly equal numbers, which bfloat16 cannot.
         fine = self.look[0](hu).div_(unit_fine).to(precision)
         middle = self.look[1](half).div_(unit_middle).to(precision)
@@ -133,8 +131,8 @@ def _up(layer: nn.Module, features: Tensor, skipped: Tensor, *kept: Tensor) -> S
     return layer(features).add_(skipped), *kept
 
 
-def _unshared_noise(half: Tensor) -> Tensor:
-    """Return how far the texture of each two of three slices differs: about 0 if unrelated, and -3 if the same.
+def _compared(half: Tensor) -> tuple[Tensor, Tensor]:
+    """Return how far each two of three slices differ in texture (0 if unrelated, -3 if alike), and its most HU.
 
     Volume files do not give the slice thickness, and this is what matters of it: overlapping slices share noise.
     """
@@ -143,4 +141,4 @@ def _unshared_noise(half: Tensor) -> Tensor:
     roots = halved(torch.cat([detail - detail.roll(1, 1), detail], 1).abs_().sqrt_())
     local = F.avg_pool2d(roots, (7, 1), 1, (3, 0), count_include_pad=False)
     local = F.avg_pool2d(local, (1, 7), 1, (0, 3), count_include_pad=False) + 0.1
-    return (local[:, :3] / local[:, 3:].mean(1, keepdim=True)).square() * 2 - 3
+    return (local[:, :3] / local[:, 3:].mean(1, keepdim=True)).square() * 2 - 3, local[:, 3:].amax(1, True).square()

@@ -46,7 +46,7 @@ def faint_lesions(count: int, shape: tuple[int, ...], voxel: Voxel, noise: Array
         # The d' of a matched template that sees every slice, in noise with this spectrum.
         power = np.abs(fft.fftn(lesion)) ** 2
         d_prime = float(power.sum() / np.sqrt(np.vdot(power, noise_power) + 1e-6))
-        lesion *= np.clip(rng.uniform(4, 9) / d_prime, 3, 1000) * rng.choice([-1, 1])
+        lesion *= np.clip(rng.uniform(5, 11) / d_prime, 3, 1000) * rng.choice([-1, 1])
     return lesions
 
 

@@ -14,8 +14,9 @@ from taskdenoise.core.errors import InputError
 from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.ct.networks import FastNetworks
 from taskdenoise.ct.thin_network import THICKEST_STEP_MM, Voxel
-from taskdenoise.io.ct_reading import checked_ct
+from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.io.reading import read_all_volumes
+from taskdenoise.pipeline import checked
 from taskdenoise.runtime.precision import fastest_precision
 from taskdenoise.runtime.tensors import load_state
 from taskdenoise.runtime.weight_files import Weights
@@ -27,7 +28,8 @@ _SLAB_SLICES, _MOST_SLABS_A_SCAN = 72, 5  # memory stays bounded
 _SHAPES = ((5, 96), (8, 72), (12, 64), (12, 64), (16, 56))  # slices and pixels: each shows the full reach one way
 _FEWEST_SLICES = 5
 _PAIRED_SHARE, _LESIONS = 0.4, 4
-_CONTRAST_WANTED, _CONTRAST_WEIGHT = 0.8, 0.5
+_CONTRAST_WANTED, _CONTRAST_WEIGHT = 0.85, 2.5
+_NEGLIGIBLE_HU = 6.0
 _VALIDATION_BATCHES = 12
 
 
@@ -37,7 +39,7 @@ def load_slabs(
     """Return each patient's slabs, from the normal-dose scans below the folder whose slices are thin."""
     patients, scanned = [], []
     for path, volume in read_all_volumes(folder):
-        slices, planes = checked_ct(volume).slices, volume.planes
+        slices, planes = checked(volume, CtSettings()).slices, volume.planes
         if len(slices) < _FEWEST_SLICES or planes.slice_mm > THICKEST_STEP_MM:
             continue
         count = min(_MOST_SLABS_A_SCAN, -(-len(slices) // _SLAB_SLICES))
@@ -102,9 +104,8 @@ class ThinTask:
 
     def loss(self, batch: Batch) -> Tensor:
         error, kept = self._scores(batch)
-        # Left unweighted, the noisiest examples would drown out clinical doses.
-        weighted = error * (batch["noise"] + 12) ** -1.6
-        return weighted.mean() + _CONTRAST_WEIGHT * (_CONTRAST_WANTED - kept).relu().square().sum() / _LESIONS
+        # By the logarithm, as PSNR is, or the noisiest examples would drown out clinical doses.
+        return (error + _NEGLIGIBLE_HU**2).log().mean() + _CONTRAST_WEIGHT * (_CONTRAST_WANTED - kept).relu().square().sum() / _LESIONS
 
     def constrain(self) -> None:
         """The network's parameters are free."""

@@ -17,7 +17,7 @@ from taskdenoise.training.ct_solids import faint_lesions, structures
 from taskdenoise.training.ct_targets import clean_slab
 
 DEEPEST = 16
-_TEXTURE_KEPT = 0.2  # of a scan's own noise; with none, tissue looks waxy
+_TEXTURE_KEPT = 0.25  # of a scan's own noise; with none, tissue looks waxy
 _RIM = 4  # filters wrap round, so this much is cut off
 
 
@@ -79,7 +79,7 @@ def draw_example(slab: Slab, depth: int, size: int, lesions: int, rng: Generator
     noise = _plain_noise(noise, rng) if as_scanned else _varied_noise(noise, rng)
     noise = _shared(resize(noise, (span, span)), voxel.step_mm, rng)
     # Under heavy added noise the scan's own cannot be told apart, and keeping it also keeps what cleaning lost.
-    kept = _TEXTURE_KEPT * (1 + noise.var() / (own_noise.var() + 1) if as_scanned else 0.25)
+    kept = _TEXTURE_KEPT * (1 + noise.var() / (own_noise.var() + 1) if as_scanned else 0.2)
     noisy, target = anatomy + own_noise + noise, anatomy + min(kept, 1) * own_noise
     if not as_scanned:
         noisy, target = _as_saved(np.stack([noisy, target]), rng, may_clip=not lesions)
