@@ -19,13 +19,21 @@ def is_oversampled(hu: Array, pixel_mm: float) -> bool:
 
 def at_half_size(denoise: Callable[[Array], Array], stacks: Array) -> Array:
     """Take [n, channel, y, x], and remove from the first channel what `denoise` finds at half the size."""
-    height, width = stacks.shape[2:]
-    halved = np.pad(stacks, ((0, 0), (0, 0), (1, 1 + height % 2), (1, 1 + width % 2)), mode="edge")
-    for _ in range(2):  # cubic, since cutting the spectrum would ring far from any sharp edge
-        near, far = halved[:, :, 1:-2:2] + halved[:, :, 2:-1:2], halved[:, :, :-3:2] + halved[:, :, 3::2]
-        halved = ((9 * near - far) / 16).swapaxes(2, 3)
-    change = resize(denoise(halved) - halved[:, 0], (2 * halved.shape[2], 2 * halved.shape[3]))
-    return np.asarray(stacks[:, 0] + change[:, :height, :width])
+    halved = half_sized(stacks)
+    return np.asarray(stacks[:, 0] + full_sized(denoise(halved) - halved[:, 0], stacks.shape[2:]))
+
+
+def half_sized(images: Array) -> Array:
+    """Halve the last two axes, by a cubic, since cutting the spectrum would ring far from any sharp edge."""
+    halved = np.pad(images, [(0, 0)] * (images.ndim - 2) + [(1, 1 + n % 2) for n in images.shape[-2:]], mode="edge")
+    for _ in range(2):
+        near, far = halved[..., 1:-2:2, :] + halved[..., 2:-1:2, :], halved[..., :-3:2, :] + halved[..., 3::2, :]
+        halved = ((9 * near - far) / 16).swapaxes(-2, -1)
+    return halved
+
+
+def full_sized(halved: Array, shape: tuple[int, ...]) -> Array:
+    return resize(halved, (2 * halved.shape[-2], 2 * halved.shape[-1]))[..., : shape[0], : shape[1]]
 
 
 def _coarse_over_fine(lines: Array) -> float:

@@ -30,27 +30,25 @@ class Voxel(NamedTuple):
 
 
 class ThinBlock(Block):
-    """Also sees the same place in the next slices, and takes as much of their features as it finds alike."""
+    """First mixes each pixel's features with those of the same place in the next slices."""
 
     def __init__(self, width: int) -> None:
         super().__init__(width)
-        self.before, self.after = (Pointwise(width, width, bias=False) for _ in range(2))
-        self.take = Pointwise(width, width)
-        nn.init.constant_(self.get_parameter("take.bias"), -2.0)
-        for layer in (self.before, self.after, self.take):
-            nn.init.zeros_(layer.weight)
+        self.before, self.own, self.after = (nn.Parameter(torch.zeros(width, width, 1, 1)) for _ in range(3))
 
     def among(self, features: Tensor, before: Tensor, after: Tensor) -> Tensor:
-        # As rows of pixels, where products can be summed in place and nothing is copied.
-        own, before, after, seen = map(_rows, (features, before, after, self.look(features)))
-        seen = torch.addmm(seen, before, _matrix(self.before, own)).addmm_(after, _matrix(self.after, own)).relu_()
-        take, keep = (F.linear(seen, gate.weight.flatten(1), gate.bias).sigmoid_() for gate in (self.take, self.keep))
-        rows = own.lerp(before.lerp(after, 0.5), take).mul(keep).addmm_(seen, _matrix(self.add, own))
-        return rows.view(len(features), *features.shape[2:], -1).permute(0, 3, 1, 2)
+        """It works on rows of pixels, where products are summed in place and nothing is copied."""
+        # What is taken from the neighbours is given up by the slice, so that a mean is easy to learn.
+        rest = (self.own - self.before - self.after).flatten(1) + torch.eye(len(self.own), device=self.own.device)
+        mixed = _rows(features) @ _matrix(rest, features)
+        mixed.addmm_(_rows(before), _matrix(self.before, mixed)).addmm_(_rows(after), _matrix(self.after, mixed))
+        seen = _rows(self.look(_images(mixed, features)).relu_())
+        kept = F.linear(seen, self.keep.weight.flatten(1), self.keep.bias).sigmoid_().mul(mixed)
+        return _images(kept.addmm_(seen, _matrix(self.add.weight, seen)), features)
 
 
 class ThinNetwork(FastNetwork):
-    """Its new layers start nearly idle, so it can go on from the weights of the network for single slices.
+    """Its new layers start at zero, so it can go on from the weights of the network for single slices.
 
     It is a chain of stages, each of which reaches one slice further. So a slice's features are computed once.
     """
@@ -62,7 +60,7 @@ class ThinNetwork(FastNetwork):
             nn.init.zeros_(layer.weight)
 
     def stages(self, voxels: Tensor, precision: torch.dtype) -> list[Stage]:
-        """The first takes [n, 1, y, x] HU, and the last gives them. `voxels` is [n or 1, 2], from `Voxel.encoded`."""
+        """The first takes [n, 1, y, x] HU, and the last gives their noise. `voxels` is [n or 1, 2], from `Voxel.encoded`."""
         steps = [self.encode_middle, *self.coarse, *self.decode_middle, *self.decode_fine]
         following = {0: self._down, len(self.coarse): partial(_up, self.up_to_middle)}
         following[len(self.coarse) + len(self.decode_middle)] = partial(_up, self.up_to_fine)
@@ -79,7 +77,7 @@ class ThinNetwork(FastNetwork):
             mirrored = torch.cat([features[count : 2 * count], features, features[-2 * count : -count]])
             before, after = (part.permute(0, 3, 1, 2) for part in (mirrored[: -2 * count], mirrored[2 * count :]))
             state = stage(state, before, after)
-        return state[0].reshape(hu.shape)
+        return hu - state[0].reshape(hu.shape)
 
     def _begin(self, voxels: Tensor, precision: torch.dtype, state: State, before: Tensor, after: Tensor) -> State:
         centre = state[0]
@@ -102,21 +100,25 @@ class ThinNetwork(FastNetwork):
             fine = self.encode_fine(fine)
             middle = self.down_to_middle(fine).add_(middle)
             middle = middle.add_(F.interpolate(self.middle_setting(setting), scale_factor=2))
-        return middle, coarse.to(precision), fine, unit_fine, centre
+        return middle, coarse.to(precision), fine, unit_fine
 
     def _down(self, middle: Tensor, coarse: Tensor, *kept: Tensor) -> State:
         return self.down_to_coarse(middle).add_(coarse), middle, *kept
 
-    def _finish(self, fine: Tensor, unit: Tensor, centre: Tensor) -> State:
-        return (centre - pixel_shuffled(self.noise(fine).float().mul_(unit)),)
+    def _finish(self, fine: Tensor, unit: Tensor) -> State:
+        return (pixel_shuffled(self.noise(fine).float().mul_(unit)),)
 
 
 def _rows(features: Tensor) -> Tensor:
     return features.permute(0, 2, 3, 1).flatten(0, 2)
 
 
-def _matrix(layer: Pointwise, rows: Tensor) -> Tensor:
-    return layer.weight.flatten(1).to(rows.dtype).T
+def _images(rows: Tensor, like: Tensor) -> Tensor:
+    return rows.view(len(like), *like.shape[2:], -1).permute(0, 3, 1, 2)
+
+
+def _matrix(weight: Tensor, like: Tensor) -> Tensor:
+    return weight.flatten(1).to(like.dtype).T
 
 
 def _block_stage(

@@ -14,14 +14,15 @@ class DeviceChoice:
     reason: str
 
     def __str__(self) -> str:
-        return f"{'GPU' if self.device.type == 'cuda' else 'CPU'}: {self.reason}."
+        return f"{'CPU' if self.device.type == 'cpu' else 'GPU'}: {self.reason}."
 
 
 def on_cpu(reason: str) -> DeviceChoice:
     return DeviceChoice(torch.device("cpu"), reason)
 
 
-def choose_device(wanted: str = "auto") -> DeviceChoice:
+def choose_device(wanted: str = "auto", *, apple: bool = False) -> DeviceChoice:
+    """`apple` allows Apple's GPU, for work that needs neither complex numbers nor double precision."""
     if wanted not in ("auto", "cpu", "cuda"):
         raise InputError(f'The device must be "auto", "cpu" or "cuda", not {wanted!r}.')
     if wanted == "cpu":
@@ -32,6 +33,10 @@ def choose_device(wanted: str = "auto") -> DeviceChoice:
         return DeviceChoice(torch.device("cuda"), torch.cuda.get_device_name())
     if wanted == "cuda":
         raise InputError(f"CUDA cannot be used: {obstacle}. Choose the device auto or cpu.")
+    if apple and torch.backends.mps.is_available():
+        obstacle = _failure_on("mps")
+        if not obstacle:
+            return DeviceChoice(torch.device("mps"), "Apple's, through Metal")
     return on_cpu(obstacle)
 
 
@@ -45,8 +50,12 @@ def _cuda_obstacle() -> str:
         return "this PyTorch was built without CUDA"
     if not torch.cuda.is_available():
         return "no NVIDIA GPU with a recent enough driver was found"
+    return _failure_on("cuda")
+
+
+def _failure_on(device: str) -> str:
     try:  # a GPU too old or too new for this build is reported as available
-        ones = torch.ones(1, 1, 3, 3, device="cuda")
+        ones = torch.ones(1, 1, 3, 3, device=device)
         torch.nn.functional.conv2d(ones, ones).item()
     except RuntimeError as error:
         return gpu_failure(error)

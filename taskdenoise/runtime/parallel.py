@@ -15,6 +15,10 @@ _MOST_THREADS = 8  # each holds a slice's activations
 _changing_threads = threading.Lock()
 
 
+def thread_count() -> int:
+    return min(torch.get_num_threads(), _MOST_THREADS)
+
+
 @contextmanager
 def slice_threads() -> Iterator[tuple[ThreadPoolExecutor, int]]:
     """Yield a pool, and its size, whose threads each run torch on one core.
@@ -23,7 +27,7 @@ def slice_threads() -> Iterator[tuple[ThreadPoolExecutor, int]]:
     """
     with _changing_threads:
         before = torch.get_num_threads()
-        count = min(before, _MOST_THREADS)
+        count = thread_count()
         pool, all_started = ThreadPoolExecutor(count), threading.Barrier(count)
         wait([pool.submit(_use_one_core, all_started) for _ in range(count)])
         torch.set_num_threads(before)  # each of those calls also set the default for threads to come
