@@ -13,7 +13,6 @@ from benchmarks.ct_quality import DOSES
 from benchmarks.ct_thin_cases import Block, bm4d
 from taskdenoise.io.reading import read_all_volumes
 
-CORRELATIONS = (0.4, 0)
 POWERS = (0.5, 0.7, 1.0, 1.4, 2.0, 2.8)
 TUNING_PART = np.s_[4:20, 64:128, 64:128]
 
@@ -44,10 +43,11 @@ def tuned(method, settings, blocks):
 @click.command(help=__doc__)
 @click.argument("train", type=FOLDER)
 @click.argument("test", type=FOLDER)
-def main(train, test):
+@click.option("--correlation", "correlations", default=[0.4], multiple=True, help="Of the noise in adjacent slices.")
+def main(train, test, correlations):
     tuning = [volume for _, volume in read_all_volumes(train) if volume.spacing_mm[0] > 1.1]  # as the test's steps
     scores, columns = defaultdict(list), []
-    for correlation, (name, dose) in product(CORRELATIONS, DOSES.items()):
+    for correlation, (name, dose) in product(correlations, DOSES.items()):
         small = [Block(volume, dose, correlation, seed, TUNING_PART) for seed, volume in enumerate(tuning)]
         blocks = [Block(volume, dose, correlation, 100 + k) for k, (_, volume) in enumerate(read_all_volumes(test))]
         power = tuned(peer, POWERS, small)

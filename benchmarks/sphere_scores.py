@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft
 
 from benchmarks.ct_thin_cases import along_z
 from benchmarks.lesion_pictures import CT_PIXEL_MM, ct_noise
-from benchmarks.lesion_scores import INPUT_D_PRIME, Picture, d_prime, disc, squares
+from benchmarks.lesion_scores import INPUT_D_PRIME, SHADING_MM, Picture, d_prime, disc, squares, template_scores
+from taskdenoise.core.blur import blur
 
-LAYER_MM = 16  # between the middles of spheres along z
+LAYER_MM, MARGIN_MM = 16, 6  # from the middle of a sphere to that of the next along z, and to the ends
 TISSUE_HU = 40.0
 
 
@@ -25,23 +26,17 @@ def sphere(diameter_mm, spacing, size, flat=False):
 
 @dataclass
 class Stack:
-    """Noisy [z, y, x] HU, and where lesions may go."""
+    """Noisy [z, y, x] HU of even tissue."""
 
     noisy: np.ndarray
     spacing: tuple[float, ...]
-    usable: np.ndarray
     spectrum: np.ndarray | None = None
-    """The true one, for BM4D. None for a real scan."""
-
-    def picture(self, index, reach=0):
-        usable = self.usable[index - reach : index + reach + 1].all(0)
-        return Picture(self.noisy[index], self.spacing[1], usable, None if self.spectrum is None else TISSUE_HU)
+    """The true one, for BM4D."""
 
     def noise_in(self, result):
-        """Return the noise of a result, away from the ends, with NaN where the tissue is not uniform."""
-        inner = range(4, len(result) - 4)
-        noise = np.array([self.picture(index).flattened(result[index]) for index in inner])
-        return np.where(self.usable[inner], noise, np.nan)
+        """Return the noise of a result, away from the ends."""
+        margin = min(4, len(result) // 4)
+        return result[margin:-margin] - TISSUE_HU
 
 
 def flat_stack(kernel, shape, rng, step_mm=1.0, correlation=0.4):
@@ -49,33 +44,34 @@ def flat_stack(kernel, shape, rng, step_mm=1.0, correlation=0.4):
     across = np.abs(fft.fft(along_z(np.eye(shape[0])[0], correlation))) ** 2
     noisy = (TISSUE_HU + along_z(np.array(draws), correlation)).astype(np.float32)
     spacing = (step_mm, CT_PIXEL_MM, CT_PIXEL_MM)
-    return Stack(noisy, spacing, np.ones(shape, bool), shape[0] * across[:, None, None] * powers[0])
+    return Stack(noisy, spacing, shape[0] * across[:, None, None] * powers[0])
 
 
-def real_stack(hu, spacing, hu_range):
-    smooth = ndimage.gaussian_filter(hu.astype(np.float32), (0, 3, 3))
-    return Stack(hu.astype(np.float32), spacing, ndimage.minimum_filter((smooth > hu_range[0]) & (smooth < hu_range[1]), 5))
+def real_stack(hu, spacing):
+    """Take an even part of a real scan, and put its noise on soft tissue, without the broad shading."""
+    noise = hu - blur(hu, SHADING_MM / spacing[1])
+    return Stack(TISSUE_HU + noise - blur(noise, SHADING_MM / spacing[1]), spacing)
 
 
 class SphereTrial:
-    """One size of sphere in a stack. Each round puts its spheres elsewhere in the same noise."""
+    """One size of sphere in a stack. Each round puts its spheres a slice further on, in the same noise."""
 
     def __init__(self, stack, diameter_mm, rounds=1, flat=False, seed=0):
         self.stack, rng, pixels = stack, np.random.default_rng(seed), diameter_mm / stack.spacing[1]
         self.size, layer = 2 * int(pixels / 2) + 13, int(np.ceil(LAYER_MM / stack.spacing[0]))
         self.shape = sphere(diameter_mm, stack.spacing, self.size, flat)
-        self.rounds, margin = [], max(layer // 2, len(self.shape) // 2)
+        self.rounds, margin = [], min(round(MARGIN_MM / stack.spacing[0]), (len(stack.noisy) - 1) // 2)
+        picture = Picture(stack.noisy[0], stack.spacing[1], np.ones(stack.noisy.shape[1:], bool), TISSUE_HU)
         for turn in range(rounds):
-            middles = range(margin + turn * layer // rounds, len(stack.noisy) - margin, layer)
-            pictures = {index: stack.picture(index, len(self.shape) // 2) for index in middles}
-            self.rounds.append([(k, one, one.sites(pixels, self.size // 2 + 1, rng)) for k, one in pictures.items()])
-        self.count, self.contrast = sum(len(sites) for layers in self.rounds for *_, sites in layers), 1.0
+            middles = range(margin + turn % (len(stack.noisy) - 2 * margin), len(stack.noisy) - margin, layer)
+            self.rounds.append([(index, picture.sites(pixels, self.size // 2 + 1, rng)) for index in middles])
+        self.count, self.contrast = sum(len(sites) for layers in self.rounds for _, sites in layers), 1.0
         present, absent, _ = self._scores(lambda _, hu: hu)
         self.contrast = INPUT_D_PRIME * absent.std() / (present - absent).mean()
 
     def with_lesions(self, layers):
         hu, depth = self.stack.noisy.copy(), len(self.shape)
-        for index, _, sites in layers:
+        for index, sites in layers:
             for row, column in sites - self.size // 2:
                 hu[index - depth // 2 :, row:, column:][:depth, : self.size, : self.size] += self.contrast * self.shape
         return hu
@@ -89,8 +85,8 @@ class SphereTrial:
         without, images, changes = show(self.stack, self.stack.noisy), [], []
         for layers in self.rounds:
             pair = show(self.stack, self.with_lesions(layers)), without
-            for index, picture, sites in (layer for layer in layers if len(layer[2])):
-                images.append([squares(picture.flattened(hu[index]), sites, self.size) for hu in pair])
+            for index, sites in layers:
+                images.append([squares(hu[index] - TISSUE_HU, sites, self.size) for hu in pair])
                 changes.append(squares(pair[0][index] - without[index], sites, self.size))
         middle = self.shape[len(self.shape) // 2]
         kept = np.vdot(np.concatenate(changes).mean(0), middle) / (self.contrast * np.vdot(middle, middle))
@@ -102,7 +98,7 @@ def grain_lengths(noise, spacing):
     lengths = []
     for axis in (0, 2):
         lines = np.moveaxis(noise, axis, 0)
-        alike = [np.nanmean(lines[lag:] * lines[: len(lines) - lag]) for lag in range(9)]
+        alike = [np.mean(lines[lag:] * lines[: len(lines) - lag]) for lag in range(5)]
         falling = np.minimum.accumulate(np.divide(alike, alike[0]))
-        lengths.append(spacing[axis] * np.interp(0.5, falling[::-1], np.arange(9)[::-1]))
+        lengths.append(spacing[axis] * np.interp(0.5, falling[::-1], np.arange(5)[::-1]))
     return lengths

@@ -62,7 +62,7 @@ def denoise(
     denoiser = denoiser or load_denoiser(settings)
     frames, found = [], []
     for scan, analysis in zip(series, denoiser.analyse(series, settings), strict=True):
-        frames.append(_denoise_frame(scan, analysis, denoiser.run_length(scan.planes), settings, progress))
+        frames.append(_denoise_frame(scan, analysis, denoiser.run_length(scan), settings, progress))
         found.append(analysis.found(settings))
     provenance = settings.provenance(denoiser.weights_sha256, has_coils=series[0].has_coils)
     return Denoised(frames, Provenance.of_frames([replace(provenance, found=each) for each in found]), denoiser.device)

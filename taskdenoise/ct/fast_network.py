@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from taskdenoise.runtime.blocks import Block
 
+HIGHEST_HU = 3071.0  # the usual scale ends here, and metal far beyond would keep the noise round it
 _QUIETEST_HU = 0.05
 
 

@@ -29,6 +29,11 @@ class Voxel(NamedTuple):
         return [math.log(min(max(sizes[k], low), high) / _USUAL_MM[k]) for k, (low, high) in _TRAINED_MM.items()]
 
 
+def network_reach(depths: Sequence[int]) -> int:
+    """How many slices each way: one for the first filters, and one for each block."""
+    return 2 + sum(depths)
+
+
 class ThinBlock(Block):
     """First mixes each pixel's features with those of the same place in the next slices."""
 

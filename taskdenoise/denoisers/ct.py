@@ -38,15 +38,14 @@ class CtDenoiser(Denoiser):
 
     def __init__(self, settings: CtSettings) -> None:
         self.model = settings.model
-        self.runner = Runner(
-            partial(build_network, self.model), read_model(self.model, settings.weights), settings.device
-        )
+        weights = read_model(self.model, settings.weights)
+        self.runner = Runner(partial(build_network, self.model), weights, settings.device, apple=True)
 
     def analyse(self, series: Sequence[Scan], settings: CtSettings) -> Iterator[Analysis]:
         return (CtAnalysis(self, scan) for scan in series)
 
     @abstractmethod
-    def reach(self, planes: Planes) -> int: ...
+    def reach(self, planes: Planes) -> int | None: ...
 
     def trials(self, volumes: Array, index: int, planes: Planes, settings: CtSettings) -> Maps:
         """Simulated volumes have no padding, and the network takes them far sooner together."""
@@ -77,7 +76,7 @@ class CtAnalysis(Analysis):
     def maps(self, indices: range, settings: CtSettings) -> Iterator[Maps]:
         planes = self.scan.planes
         for index in indices:
-            wanted = planes.neighbours(index, self.scan.count) if self.denoiser.reach(planes) else [index]
+            wanted = planes.neighbours(index, self.scan.count) if self.denoiser.reach(planes) != 0 else [index]
             images, padding = zip(*map(self._prepared, wanted), strict=True)
             stack = np.stack(images)
             oversampled = is_oversampled(stack[0], planes.pixel_mm)

@@ -77,7 +77,7 @@ class Denoiser(ABC):
         """How many slices each way the maps of a slice depend on. None means all, and lets `analyse` read them."""
         return None
 
-    def run_length(self, planes: Planes) -> int:
+    def run_length(self, scan: Scan) -> int:
         """How many slices to ask for at once. More than one pays where neighbours share their work."""
         return 1
 

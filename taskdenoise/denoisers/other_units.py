@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from taskdenoise.core.planes import Planes
 from taskdenoise.ct.other_units import Scale, scale_of
 from taskdenoise.denoisers.interface import Analysis, Denoiser, Maps, Scan
 from taskdenoise.denoisers.settings import CtSettings
@@ -23,8 +22,8 @@ class InOtherUnits(Denoiser):
         in_hu = [replace(scan, slices=scale.to_hu(scan.slices)) for scan in series]
         return (_Converted(analysis, scale) for analysis in self._denoiser.analyse(in_hu, settings))
 
-    def run_length(self, planes: Planes) -> int:
-        return self._denoiser.run_length(planes)
+    def run_length(self, scan: Scan) -> int:
+        return self._denoiser.run_length(scan)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,11 @@ def widened(indices: range, reach: int, count: int) -> range:
     return range(max(0, indices.start - reach), min(count, indices.stop + reach))
 
 
+def mirrored(index: int, count: int) -> int:
+    """Return the slice that stands in for one beyond the ends of two or more."""
+    return count - 1 - abs(index % (2 * count - 2) - (count - 1))
+
+
 def streamed(
     stages: Sequence[Stage], read: Callable[[int], Tensor], wanted: range, count: int, slab: int
 ) -> Iterator[Tensor]:
@@ -45,8 +50,7 @@ def _advanced(
         while min(slab[-1] + 1, count - 1) not in held:
             held.update([next(given)])
         own = tuple(map(_joined, zip(*(held[k] for k in slab), strict=True)))
-        before = _joined([held[abs(k - 1)][0] for k in slab])
-        after = _joined([held[k + 1 if k + 1 < count else k - 1][0] for k in slab])
+        before, after = (_joined([held[mirrored(k + side, count)][0] for k in slab]) for side in (-1, 1))
         made = stage(own, before, after)
         held = {k: state if k > slab[-1] else state[:1] for k, state in held.items() if k >= slab[-1]}
         del own, before, after

@@ -34,7 +34,7 @@ class Source:
         return self._analyses[settings.key("analyse")]
 
     def run_length(self, settings: Settings) -> int:
-        return self._denoisers[settings.key("load")].run_length(self._planes)
+        return self._denoisers[settings.key("load")].run_length(Scan(self._arrays["input"], self._planes, self._name))
 
     def news(self, settings: Settings) -> dict[str, Any]:
         """Return what the panel shows and records besides the images."""
