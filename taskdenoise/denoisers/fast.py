@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from taskdenoise.core.arrays import Floats
+from taskdenoise.core.arrays import Array, Floats
 from taskdenoise.core.planes import Planes
 from taskdenoise.ct.fast_network import HIGHEST_HU
 from taskdenoise.ct.grain import at_half_size
 from taskdenoise.ct.thin_network import THICKEST_STEP_MM, network_reach
 from taskdenoise.denoisers.ct import CtAnalysis, CtDenoiser
-from taskdenoise.denoisers.interface import Analysis, Scan
+from taskdenoise.denoisers.interface import Analysis, Maps, Scan
 from taskdenoise.denoisers.natural_thin import shared_slices
 from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.denoisers.thin import ThinAnalysis, may_be_halved
@@ -23,10 +23,20 @@ _SHORTEST_RUN = 24  # a run begins with about a dozen slices' worth of work
 
 class FastDenoiser(CtDenoiser):
     def analyse(self, series: Sequence[Scan], settings: CtSettings) -> Iterator[Analysis]:
-        return (ThinAnalysis(self.runner, scan) if self.is_3d(scan) else CtAnalysis(self, scan) for scan in series)
+        for scan in series:
+            if self._is_3d(scan.slices, scan.planes):
+                yield ThinAnalysis(self.runner, scan.slices[None], scan.planes, scan.name)
+            else:
+                yield CtAnalysis(self, scan)
 
-    def is_3d(self, scan: Scan) -> bool:
-        return self._is_thin(scan.planes) and scan.count > 1 and scan.slices[0].size <= _MOST_THIN_PIXELS
+    def trials(self, volumes: Array, index: int, planes: Planes, settings: CtSettings) -> Maps:
+        if not self._is_3d(volumes[0], planes):
+            return super().trials(volumes, index, planes, settings)
+        analysis = ThinAnalysis(self.runner, volumes, planes, "The simulated scan")
+        return next(analysis.maps_of_all(range(index, index + 1)))
+
+    def _is_3d(self, slices: Array, planes: Planes) -> bool:
+        return self._is_thin(planes) and len(slices) > 1 and slices[0].size <= _MOST_THIN_PIXELS
 
     def _is_thin(self, planes: Planes) -> bool:
         return bool(self.runner.options.get("thin")) and planes.slice_mm <= THICKEST_STEP_MM
@@ -38,7 +48,7 @@ class FastDenoiser(CtDenoiser):
         return None if may_be_halved(planes) else network_reach(depths) + shared_slices(planes.slice_mm)
 
     def run_length(self, scan: Scan) -> int:
-        if not self.is_3d(scan):
+        if not self._is_3d(scan.slices, scan.planes):
             return 1
         runs = min(thread_count(), max(2, _STREAMED_PIXELS // scan.slices[0].size))
         return max(_SHORTEST_RUN, -(-scan.count // runs))

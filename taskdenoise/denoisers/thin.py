@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taskdenoise.core.arrays import Floats, Mask
+from taskdenoise.core.arrays import Array, Floats, Mask
 from taskdenoise.core.planes import Planes
 from taskdenoise.ct.fast_network import HIGHEST_HU
 from taskdenoise.ct.grain import full_sized, half_sized, is_oversampled
@@ -14,7 +14,8 @@ from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.ct.masks import with_masks_mirrored
 from taskdenoise.ct.thin_network import Voxel
 from taskdenoise.ct.thin_stream import noise_along
-from taskdenoise.denoisers.interface import Analysis, Maps, Scan
+from taskdenoise.denoisers.ct import without_noise_in_padding
+from taskdenoise.denoisers.interface import Analysis, Maps
 from taskdenoise.denoisers.natural_ct import FaintPart, faint_part
 from taskdenoise.denoisers.natural_thin import natural_thin, shared_slices
 from taskdenoise.denoisers.settings import CtSettings
@@ -28,45 +29,50 @@ def may_be_halved(planes: Planes) -> bool:
     return planes.pixel_mm < _FINEST_PIXEL_MM
 
 
-class _Slice(NamedTuple):
+class _Slices(NamedTuple):
+    """The same slice of each volume, as [n, y, x]."""
+
     given: Floats
     padding: Mask
     smooth: Floats
 
 
 class ThinAnalysis(Analysis):
-    def __init__(self, runner: Runner, scan: Scan) -> None:
-        self._runner, self._scan = runner, scan
-        self._voxel = Voxel(scan.planes.slice_mm, scan.planes.pixel_mm)
-        samples = (self._prepared(scan.count * k // 6)[0] for k in range(1, 6))
-        self._halved = may_be_halved(scan.planes) and sum(is_oversampled(hu, scan.planes.pixel_mm) for hu in samples) > 2
+    def __init__(self, runner: Runner, volumes: Array, planes: Planes, name: str) -> None:
+        """Take [n, slice, y, x]: one scan, or the many small volumes of an evaluation."""
+        self._runner, self._volumes, self._name, self._count = runner, volumes, name, volumes.shape[1]
+        self._voxel = Voxel(planes.slice_mm, planes.pixel_mm)
+        samples = (self._prepared(self._count * k // 6)[0][0] for k in range(1, 6))
+        self._halved = may_be_halved(planes) and sum(is_oversampled(hu, planes.pixel_mm) for hu in samples) > 2
 
     def maps(self, indices: range, settings: CtSettings) -> Iterator[Maps]:
-        reach, count = shared_slices(self._voxel.step_mm), self._scan.count
-        needed = widened(indices, reach, count)
+        return ({name: images[0] for name, images in maps.items()} for maps in self.maps_of_all(indices))
+
+    def maps_of_all(self, indices: range) -> Iterator[Maps]:
+        reach, cell = shared_slices(self._voxel.step_mm), 8 if self._halved else 4
+        needed = widened(indices, reach, self._count)
         coming = zip(needed, self._smoothed(needed), strict=True)
-        slices: dict[int, _Slice] = {}
-        parts: dict[int, FaintPart] = {}
+        slices: dict[int, _Slices] = {}
+        parts: dict[int, list[FaintPart]] = {}
         for index in indices:
-            while min(index + reach, count - 1) not in parts:
-                k, arrived = next(coming)
-                slices[k], parts[k] = arrived, faint_part(arrived.given, arrived.smooth, 8 if self._halved else 4)
+            while min(index + reach, self._count - 1) not in parts:
+                k, slices[k] = next(coming)
+                parts[k] = [faint_part(given, smooth, cell) for given, _, smooth in zip(*slices[k], strict=True)]
             given, padding, smooth = slices.pop(index)
-            near = [parts[mirrored(index + lag, count)] for lag in range(-reach, reach + 1)]
-            maps = {"smooth": smooth, "natural": natural_thin(given, near, self._voxel)}
-            for image in maps.values():
-                np.copyto(image, np.nan, where=padding)
+            near = zip(*(parts[mirrored(index + lag, self._count)] for lag in range(-reach, reach + 1)), strict=True)
+            natural = np.array([natural_thin(*each, self._voxel) for each in zip(given, near, strict=True)])
+            for images in (smooth, natural):
+                np.copyto(images, np.nan, where=padding)
             parts.pop(index - reach, None)
             slices.pop(index - reach, None)
-            yield maps
+            yield {"smooth": smooth, "natural": natural}
 
     def _prepared(self, index: int) -> tuple[Floats, Mask]:
-        hu = self._scan.slices[index : index + 1].astype(np.float32, copy=False)
-        check_finite(hu, self._scan.name)
-        prepared, padding = with_masks_mirrored(hu)
-        return prepared[0], padding[0]
+        hu = self._volumes[:, index].astype(np.float32, copy=False)
+        check_finite(hu, self._name)
+        return with_masks_mirrored(hu)
 
-    def _smoothed(self, indices: range) -> Iterator[_Slice]:
+    def _smoothed(self, indices: range) -> Iterator[_Slices]:
         waiting: dict[int, tuple[Floats, Mask]] = {}
 
         def read(index: int) -> Floats:
@@ -77,9 +83,8 @@ class ThinAnalysis(Analysis):
             return half_sized(usual) if self._halved else usual
 
         voxel = Voxel(self._voxel.step_mm, self._voxel.pixel_mm * (1 + self._halved))
-        noises = self._runner.stream(partial(noise_along, read, self._scan.count, voxel), indices)
+        noises = self._runner.stream(partial(noise_along, read, self._count, voxel), indices)
         for index, noise in zip(indices, noises, strict=True):
             given, padding = waiting.pop(index)
-            smooth = given - (full_sized(noise, given.shape) if self._halved else noise)
-            np.copyto(smooth, given, where=padding)
-            yield _Slice(given, padding, smooth)
+            smooth = given - (full_sized(noise, given.shape[1:]) if self._halved else noise)
+            yield _Slices(given, padding, without_noise_in_padding(given, smooth, padding))

@@ -25,7 +25,7 @@ def mirrored(index: int, count: int) -> int:
 def streamed(
     stages: Sequence[Stage], read: Callable[[int], Tensor], wanted: range, count: int, slab: int
 ) -> Iterator[Tensor]:
-    """Yield the last stage's features for each wanted slice of at least two, as a batch of one.
+    """Yield the last stage's features for each wanted slice of at least two. `read` gives a slice as a batch.
 
     Each stage sees a slice once, `slab` slices at a time, and holds only the few that it still needs.
     Beyond each end lies the mirror image.
@@ -54,7 +54,7 @@ def _advanced(
         made = stage(own, before, after)
         held = {k: state if k > slab[-1] else state[:1] for k, state in held.items() if k >= slab[-1]}
         del own, before, after
-        yield from zip(slab, zip(*(part.split(1) for part in made), strict=True), strict=True)
+        yield from zip(slab, zip(*(part.chunk(len(slab)) for part in made), strict=True), strict=True)
 
 
 def _joined(parts: Sequence[Tensor]) -> Tensor:

@@ -1,6 +1,7 @@
 """What the training loop needs for the CT models."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -92,6 +93,9 @@ class CtTask:
         held_back = draw_batch(model, split.validation, _VALIDATION_EXAMPLES, np.random.default_rng(0))
         self._validation = on_device(held_back, device)
         build = partial(build_network, model)
+        if start_from:  # a network for thin slices would take them over, and hide what is learnt here
+            options = {key: value for key, value in start_from.description["options"].items() if key != "thin"}
+            start_from = replace(start_from, description={**start_from.description, "options": options})
         self.network, start = starting_network(build, _OPTIONS[model], start_from, seed, device)
         self.description = {"model": model, "batch": batch, **start, **split.description}
 
