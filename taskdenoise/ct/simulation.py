@@ -5,7 +5,7 @@ from itertools import product
 from numbers import Integral, Real
 
 import numpy as np
-from scipy import fft, special
+from scipy import fft, optimize, special
 
 from taskdenoise.core.arrays import Array, Floats
 from taskdenoise.core.errors import InputError
@@ -15,6 +15,7 @@ from taskdenoise.ct.padding import find_padding
 from taskdenoise.ct.projection import Filter, filter_window, parallel_beam
 
 WATER_PER_MM = 0.02
+_LEAST_CORRELATION = 0.05
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,28 @@ def _check_arguments(hu: Array, pixel_mm: object, dose: object, seed: object) ->
         raise InputError(f'The dose must be a Dose, such as Dose(2e4, "hann"), not {dose!r}.')
     if not (seed is None or (isinstance(seed, Integral) and int(seed) >= 0)):
         raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
+
+
+def slice_profile(correlation: float) -> Floats:
+    """Return a slice's shares of itself and its neighbours: the Gaussian that makes its noise correlate so much."""
+    if correlation < _LEAST_CORRELATION:
+        return np.ones(1, np.float32)
+
+    def taps(width: float) -> Array:
+        return np.asarray(np.exp(-0.5 * (np.arange(-4, 5) / width) ** 2))
+
+    def excess(width: float) -> float:
+        return float(taps(width)[1:] @ taps(width)[:-1] / (taps(width) @ taps(width)) - correlation)
+
+    profile = taps(optimize.brentq(excess, 0.2, 3))
+    profile = profile[profile > 0.01]
+    return np.asarray(profile / profile.sum(), np.float32)
+
+
+def mixed_along_z(slices: Floats, weights: Floats) -> Floats:
+    """Filter [..., z, y, x] along z, and keep the slices that have all their neighbours."""
+    count = slices.shape[-3] - len(weights) + 1
+    return np.asarray(sum(weight * slices[..., k : k + count, :, :] for k, weight in enumerate(weights)))
 
 
 def _log_count_variance(expected: Array) -> Array:

@@ -84,9 +84,15 @@ class CtAnalysis(Analysis):
             yield both_looks(blur(stack[0], settings.network_sigma), smooth, padding[0], oversampled=oversampled)
 
 
+def without_noise_in_padding(given: Floats, smooth: Floats, padding: Mask) -> Floats:
+    """Change `smooth` in place, but not where a mask's inside is mirrored."""
+    np.copyto(smooth, given, where=padding & (given < AIR_HU + 1))
+    return smooth
+
+
 def both_looks(given: Floats, smooth: Floats, padding: Mask, *, oversampled: bool) -> Maps:
     """Take a [y, x] slice with air for its padding, and the network's result, which is changed in place."""
-    np.copyto(smooth, given, where=padding & (given < AIR_HU + 1))  # but not where a mask's inside is mirrored
+    smooth = without_noise_in_padding(given, smooth, padding)
     maps = {"smooth": smooth, "natural": natural_ct(given, smooth, cell=8 if oversampled else 4)}
     for image in maps.values():
         np.copyto(image, np.nan, where=padding)

@@ -30,6 +30,7 @@ CT_MODELS, MRI_MODELS = (tuple(name for name in MODELS if MODELS[name].modality 
 LOOKS = ("natural", "smooth")
 SMOOTH_COST = "The smooth look can halve a small lesion's detectability. Use it to segment or render, not to read."
 MAX_SIGMA = 8.0
+FARTHEST_CT_REACH = 14  # in slices each way, of the shipped networks and the natural look together
 
 Stage: TypeAlias = Literal["load", "analyse", "network", "finish"]
 _STAGES = ("load", "analyse", "network", "finish")

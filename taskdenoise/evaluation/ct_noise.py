@@ -8,6 +8,7 @@ from numpy.random import Generator
 from scipy import fft, ndimage, optimize
 
 from taskdenoise.core.arrays import Array, Floats
+from taskdenoise.ct.simulation import mixed_along_z, slice_profile
 
 _PATCH = 32
 _FITTED_BAND = (0.09, 0.32)  # cycles a pixel; below it the denoiser leaves noise in, so the residual has none
@@ -26,10 +27,9 @@ class LocalNoise:
     def draw(self, count: int, slices: int, rng: Generator) -> Floats:
         """Return [count, slice, y, x]."""
         size = len(self.spectrum)
-        white = rng.standard_normal((count, slices, size, size), np.float32)
-        shared = np.float32(self.slice_correlation)
-        for k in range(1, slices):
-            white[:, k] = shared * white[:, k - 1] + np.sqrt(1 - shared**2) * white[:, k]
+        profile = slice_profile(self.slice_correlation)
+        white = rng.standard_normal((count, slices + len(profile) - 1, size, size), np.float32)
+        white = mixed_along_z(white, profile / np.linalg.norm(profile))
         gain = np.sqrt(self.spectrum[:, : size // 2 + 1]).astype(np.float32)
         noise: Floats = fft.irfft2(fft.rfft2(white) * gain, (size, size))
         return noise
@@ -90,7 +90,7 @@ def _slice_correlation(residual: Array) -> float:
     if len(residual) < 2 or np.array_equal(residual[0], residual[1]):
         return 0.0
     one, other = (residual[k] - ndimage.uniform_filter(residual[k], 3) for k in (0, 1))
-    return float(np.clip(np.mean(np.sign(one) * np.sign(other)) * np.pi / 2, 0, 0.85))
+    return float(np.clip(np.sin(np.mean(np.sign(one) * np.sign(other)) * np.pi / 2), 0, 0.85))
 
 
 def _patches(images: Array) -> Array:

@@ -16,10 +16,10 @@ from taskdenoise.ct.grain import is_oversampled
 from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.ct.masks import with_masks_mirrored
 from taskdenoise.ct.projection import Filter
-from taskdenoise.ct.simulation import Dose, SliceScan
+from taskdenoise.ct.simulation import Dose, SliceScan, slice_profile
 from taskdenoise.denoisers.finish import finish
 from taskdenoise.denoisers.interface import Denoiser, Scan, load_denoiser
-from taskdenoise.denoisers.settings import MAX_SIGMA, MODELS, CtSettings
+from taskdenoise.denoisers.settings import FARTHEST_CT_REACH, MAX_SIGMA, MODELS, CtSettings
 from taskdenoise.evaluation.ct_noise import LocalNoise, flat_patches, noise_of_residual, share_removed
 from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_HU, Site, region
 from taskdenoise.evaluation.options import EvaluationOptions
@@ -62,7 +62,7 @@ class CtExperiment(Experiment):
         self._size = max(self._kept, _SMALLEST_REGION * (grain if options.photons is None else 1))
         self.stages = list(dict.fromkeys([settings.model, *["redcnn"] * options.redcnn]))
 
-        reach = max(each.reach(planes) or 0 for each in denoisers.values())
+        reach = max(FARTHEST_CT_REACH if (far := each.reach(planes)) is None else far for each in denoisers.values())
         nearby = _slices_near(index, reach, scan.count)
         self._middle = index - nearby.start
         given, cleaned = self._given_and_cleaned(scan, nearby, reach)
@@ -71,19 +71,19 @@ class CtExperiment(Experiment):
         if options.photons is not None:
             dose = Dose(options.photons, cast(Filter, options.filter_name))
             projected = SliceScan(scan.slices[index], planes.pixel_mm)
-            self._noise = LocalNoise(projected.local_spectrum(dose, centre[0], centre[1], self._size))
+            self._noise = replace(own, spectrum=projected.local_spectrum(dose, centre[0], centre[1], self._size))
         elif own.deviation < _QUIETEST_HU:
             raise InputError(f'The scan has almost no noise near "{lesion.name}". Set a dose in photons instead.')
         else:
             self._noise = own
 
         contrast = DEFAULT_CONTRAST_HU[lesion.kind] if lesion.contrast is None else lesion.contrast
-        self._lesion = np.float32(contrast) * site.shape(self._size, nearby)
+        self._lesion = np.float32(contrast) * site.as_scanned(self._size, nearby, slice_profile(own.slice_correlation))
         self.background, self.lesion = (
             centre_of(images[self._middle], self._scored) for images in (self._anatomy, self._lesion)
         )
         noise = {"scan_noise": own.deviation, "simulated_noise": self._noise.deviation}
-        self.facts = {**asdict(lesion), "contrast": contrast, **noise}
+        self.facts = {**asdict(lesion), "contrast": contrast, **noise, "slice_correlation": own.slice_correlation}
 
     def _given_and_cleaned(self, scan: Scan, nearby: range, reach: int) -> tuple[Array, Array]:
         """Return a wide region of the nearby slices, and the same without its noise."""

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from taskdenoise.core.arrays import Array, Floats
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.planes import Planes
+from taskdenoise.ct.simulation import mixed_along_z
 
 KINDS = ("low-contrast", "calcification", "disc", "sphere")
 DEFAULT_CONTRAST_HU = {"low-contrast": 10.0, "calcification": 60.0, "disc": 10.0, "sphere": 10.0}
@@ -68,6 +70,23 @@ class Site:
         radii = radii[..., None, None]
         covered = np.clip((radii - in_plane) / min(self.spacing_mm[1:]) + 0.5, 0, 1) * (radii > 0)
         return np.asarray(covered.mean(1), np.float32)
+
+    def as_scanned(self, size: int, slices: range, profile: Floats) -> Floats:
+        """As `shape`, in three dimensions, seen by slices that take these shares of each other.
+
+        A sphere loses contrast to a thick slice. The other kinds have their contrast in their middle slice.
+        """
+        reach, middle = len(profile) // 2, self.index[0]
+        wider = range(slices.start - reach, slices.stop + reach)
+        solid = self.shape(size, wider)
+        if self.lesion.kind in _GAUSSIAN_PIXELS:
+            width_mm = _GAUSSIAN_PIXELS[self.lesion.kind] * min(self.spacing_mm[1:])
+            faces = special.ndtr(
+                (np.arange(wider.start, wider.stop + 1) - middle - 0.5) * self.spacing_mm[0] / width_mm
+            )
+            solid = np.diff(faces).astype(np.float32)[:, None, None] * solid[wider.index(middle)]
+        seen = mixed_along_z(solid, profile)
+        return seen if self.lesion.kind == "sphere" else seen / seen[slices.index(middle)].max()
 
 
 def locate(lesion: Lesion, shape: Sequence[int], planes: Planes, spacing_mm: Sequence[float]) -> Site:

@@ -38,7 +38,9 @@ def clean_slab(hu: Floats) -> Floats:
 def clean_run(hu: Floats, stride: int = 2) -> Floats:
     """Return a few consecutive [z, y, x] slices, cleaned. With no soft tissue to measure, they are unchanged."""
     height, width = hu.shape[1:]
-    padded = np.pad(hu, ((0, 0), (_BLOCK, _BLOCK + -height % stride), (_BLOCK, _BLOCK + -width % stride)), mode="reflect")
+    padded = np.pad(
+        hu, ((0, 0), (_BLOCK, _BLOCK + -height % stride), (_BLOCK, _BLOCK + -width % stride)), mode="reflect"
+    )
     flat = _flat_blocks(to_tensor(blur(padded, 2.0)), stride)
     if flat.sum() < _FEWEST_FLAT_BLOCKS:
         return hu

@@ -105,7 +105,9 @@ class ThinTask:
     def loss(self, batch: Batch) -> Tensor:
         error, kept = self._scores(batch)
         # By the logarithm, as PSNR is, or the noisiest examples would drown out clinical doses.
-        return (error + _NEGLIGIBLE_HU**2).log().mean() + _CONTRAST_WEIGHT * (_CONTRAST_WANTED - kept).relu().square().sum() / _LESIONS
+        return (error + _NEGLIGIBLE_HU**2).log().mean() + _CONTRAST_WEIGHT * (
+            _CONTRAST_WANTED - kept
+        ).relu().square().sum() / _LESIONS
 
     def constrain(self) -> None:
         """The network's parameters are free."""

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 
 from taskdenoise.core.arrays import Array
+from taskdenoise.denoisers.settings import FARTHEST_CT_REACH
 from taskdenoise.evaluation.study import Study
 from taskdenoise.io.coil_sets import CoilSet
 from taskdenoise.worker.client import Job, Message, shared_worker
 from taskdenoise.worker.shared_arrays import SharedArrays, attach, copy_in_steps
 from taskdenoise.worker.steps import WAIT
 
-_CT_SLICES_EACH_WAY = 4
+_CT_SLICES_EACH_WAY = 2 * FARTHEST_CT_REACH  # the slices that are simulated, and those that clean them
 
 
 def call(
