@@ -20,7 +20,7 @@ from taskdenoise.io.reading import read_all_volumes
 SPHERES_MM, FLAT_MM = (1.5, 3, 6, 10), (3, 6, 12)
 SHAPE, BM4D_SHAPE = (65, 512, 512), (11, 352, 352)  # BM4D takes hundreds of times as long, so it sees fewer sites
 BM4D_POWER = 1.0  # of the true spectrum, as tuned in `ct_thin_quality`
-OTHER_STEPS = ((0.5, 0.7), (1.0, 0), (2.0, 0.1), (2.5, 0.1))  # in mm, and the correlation of the noise
+OTHER_STEPS = ((0.5, 0.7), (1.0, 0), (1.5, 0.2))  # in mm, and the correlation of the noise
 UNDER_THE_VAULT = np.s_[92:110, 236:312, 168:328]  # even air, inside the dry skull of dcm_qa_ct's Philips phantom
 PARTS = ("kernels", "steps", "flat", "edges", "bm4d")
 
@@ -71,7 +71,7 @@ def edge_rows(rng):
     """Rods 10 mm wide end half-way along z, at a face that is blurred as a slice's profile blurs it."""
     y, x = np.mgrid[:256, :256] % 32 - 16
     rods, cores = np.hypot(y, x) < 7, np.hypot(y, x) < 4
-    for step, correlation in ((1.0, 0.4), *OTHER_STEPS, (3.0, 0)):
+    for step, correlation in ((1.0, 0.4), *OTHER_STEPS, (2.0, 0)):
         stack, row = flat_stack("Hann", (24, 256, 256), rng, step, correlation), [step, correlation]
         edge = ndimage.gaussian_filter1d((np.arange(24) >= 12) * 1.0, 0.5 * max(1, 1 / step))
         for contrast in (100, 400):

@@ -153,7 +153,7 @@ def test_the_result_does_not_depend_on_how_the_volume_is_split(monkeypatch):
 
 def test_a_failing_gpu_hands_over_to_the_cpu(monkeypatch, caplog):
     expected = td.denoise_ct(body(), SPACING)
-    monkeypatch.setattr(runner, "choose_device", lambda _: DeviceChoice(torch.device("meta"), "holds no data"))
+    monkeypatch.setattr(runner, "choose_device", lambda *_, **__: DeviceChoice(torch.device("meta"), "holds no data"))
     np.testing.assert_array_equal(td.denoise_ct(body(), SPACING), expected)
     assert "CPU: the GPU failed" in caplog.text
 

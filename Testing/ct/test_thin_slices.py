@@ -96,7 +96,7 @@ def test_bfloat16_changes_far_less_than_a_hounsfield_unit(monkeypatch):
 
 
 def test_lone_and_thick_slices_do_not_use_the_3d_network(weights_without_3d):
-    for hu, spacing in ((body(1), THIN), (body(4), (3.0, 0.7, 0.7))):
+    for hu, spacing in ((body(1), THIN), (body(4), (2.0, 0.7, 0.7))):
         np.testing.assert_array_equal(smooth(hu, spacing), smooth(hu, spacing, weights=weights_without_3d))
 
 

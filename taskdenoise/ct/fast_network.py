@@ -49,8 +49,18 @@ class ContrastFeatures(nn.Conv2d):
 
     def forward(self, input: Tensor) -> Tensor:
         weight = self.weight - self.weight.mean((1, 2, 3), keepdim=True)
-        padded = F.pad(input, (2, 2, 2, 2), mode="replicate").contiguous(memory_format=torch.channels_last)
-        return F.conv2d(padded, weight, stride=2)
+        return F.conv2d(_padded(input), weight, stride=2)
+
+
+def _padded(images: Tensor) -> Tensor:
+    """Repeat the edges twice, and put the channels last. One channel at a time is much the faster."""
+    count, channels, height, width = images.shape
+    padded = images.new_empty(count, height + 4, width + 4, channels)
+    for channel in range(channels):
+        padded[:, 2:-2, 2:-2, channel] = images[:, channel]
+    padded[:, :2], padded[:, -2:] = padded[:, 2:3].clone(), padded[:, -3:-2].clone()
+    padded[:, :, :2], padded[:, :, -2:] = padded[:, :, 2:3].clone(), padded[:, :, -3:-2].clone()
+    return padded.permute(0, 3, 1, 2)
 
 
 class FastNetwork(nn.Module):

@@ -47,9 +47,10 @@ class ThinBlock(Block):
         rest = (self.own - self.before - self.after).flatten(1) + torch.eye(len(self.own), device=self.own.device)
         mixed = _rows(features) @ _matrix(rest, features)
         mixed.addmm_(_rows(before), _matrix(self.before, mixed)).addmm_(_rows(after), _matrix(self.after, mixed))
-        seen = _rows(self.look(_images(mixed, features)).relu_())
-        kept = F.linear(seen, self.keep.weight.flatten(1), self.keep.bias).sigmoid_().mul(mixed)
-        return _images(kept.addmm_(seen, _matrix(self.add.weight, seen)), features)
+        seen = self.look(_images(mixed, features)).relu_()
+        keep = _rows(F.conv2d(seen, self.keep.weight, self.keep.bias).sigmoid_())
+        kept = keep * mixed if torch.is_grad_enabled() else mixed.mul_(keep)
+        return _images(kept.addmm_(_rows(seen), _matrix(self.add.weight, seen)), features)
 
 
 class ThinNetwork(FastNetwork):
@@ -65,7 +66,7 @@ class ThinNetwork(FastNetwork):
             nn.init.zeros_(layer.weight)
 
     def stages(self, voxels: Tensor, precision: torch.dtype) -> list[Stage]:
-        """The first takes [n, 1, y, x] HU, and the last gives their noise. `voxels` is [n or 1, 2], from `Voxel.encoded`."""
+        """The first takes [n, 1, y, x] HU, and the last gives their noise. `voxels` holds `Voxel.encoded` rows."""
         steps = [self.encode_middle, *self.coarse, *self.decode_middle, *self.decode_fine]
         following = {0: self._down, len(self.coarse): partial(_up, self.up_to_middle)}
         following[len(self.coarse) + len(self.decode_middle)] = partial(_up, self.up_to_fine)
@@ -146,6 +147,6 @@ def _compared(half: Tensor) -> tuple[Tensor, Tensor]:
     rows = half[..., ::2, :] - half[..., 1::2, :]
     detail = rows[..., ::2] - rows[..., 1::2]
     roots = halved(torch.cat([detail - detail.roll(1, 1), detail], 1).abs_().sqrt_())
-    local = F.avg_pool2d(roots, (7, 1), 1, (3, 0), count_include_pad=False)
+    local = F.avg_pool2d(roots.contiguous(memory_format=torch.channels_last), (7, 1), 1, (3, 0), count_include_pad=False)
     local = F.avg_pool2d(local, (1, 7), 1, (0, 3), count_include_pad=False) + 0.1
     return (local[:, :3] / local[:, 3:].mean(1, keepdim=True)).square() * 2 - 3, local[:, 3:].amax(1, True).square()

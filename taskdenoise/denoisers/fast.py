@@ -8,7 +8,7 @@ from taskdenoise.core.arrays import Array, Floats
 from taskdenoise.core.planes import Planes
 from taskdenoise.ct.fast_network import HIGHEST_HU
 from taskdenoise.ct.grain import at_half_size
-from taskdenoise.ct.thin_network import THICKEST_STEP_MM, network_reach
+from taskdenoise.ct.thin_network import network_reach
 from taskdenoise.denoisers.ct import CtAnalysis, CtDenoiser
 from taskdenoise.denoisers.interface import Analysis, Maps, Scan
 from taskdenoise.denoisers.natural_thin import shared_slices
@@ -16,6 +16,7 @@ from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.denoisers.thin import ThinAnalysis, may_be_halved
 from taskdenoise.runtime.parallel import thread_count
 
+_THIN_STEP_MM = 1.6  # beyond it, sharing between slices gains little, and blurs faint edges along z
 _MOST_THIN_PIXELS = 1100**2  # the features of a dozen larger slices would take gigabytes
 _STREAMED_PIXELS = 6 * 512**2  # in all the runs that go on at once, which keeps them under a gigabyte
 _SHORTEST_RUN = 24  # a run begins with about a dozen slices' worth of work
@@ -39,7 +40,7 @@ class FastDenoiser(CtDenoiser):
         return self._is_thin(planes) and len(slices) > 1 and slices[0].size <= _MOST_THIN_PIXELS
 
     def _is_thin(self, planes: Planes) -> bool:
-        return bool(self.runner.options.get("thin")) and planes.slice_mm <= THICKEST_STEP_MM
+        return bool(self.runner.options.get("thin")) and planes.slice_mm <= _THIN_STEP_MM
 
     def reach(self, planes: Planes) -> int | None:
         if not self._is_thin(planes):

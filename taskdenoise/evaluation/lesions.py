@@ -81,10 +81,8 @@ class Site:
         solid = self.shape(size, wider)
         if self.lesion.kind in _GAUSSIAN_PIXELS:
             width_mm = _GAUSSIAN_PIXELS[self.lesion.kind] * min(self.spacing_mm[1:])
-            faces = special.ndtr(
-                (np.arange(wider.start, wider.stop + 1) - middle - 0.5) * self.spacing_mm[0] / width_mm
-            )
-            solid = np.diff(faces).astype(np.float32)[:, None, None] * solid[wider.index(middle)]
+            faces_mm = (np.arange(wider.start, wider.stop + 1) - middle - 0.5) * self.spacing_mm[0]
+            solid = np.diff(special.ndtr(faces_mm / width_mm)).astype(np.float32)[:, None, None] * solid[wider.index(middle)]
         seen = mixed_along_z(solid, profile)
         return seen if self.lesion.kind == "sphere" else seen / seen[slices.index(middle)].max()
 

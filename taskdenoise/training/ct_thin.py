@@ -28,7 +28,7 @@ _SLAB_SLICES, _MOST_SLABS_A_SCAN = 72, 5  # memory stays bounded
 _SHAPES = ((5, 96), (8, 72), (12, 64), (12, 64), (16, 56))  # slices and pixels: each shows the full reach one way
 _FEWEST_SLICES = 5
 _PAIRED_SHARE, _LESIONS = 0.4, 4
-_CONTRAST_WANTED, _CONTRAST_WEIGHT = 0.85, 2.5
+_CONTRAST_WANTED, _CONTRAST_WEIGHT = 0.85, 1.25
 _NEGLIGIBLE_HU = 6.0
 _VALIDATION_BATCHES = 12
 
@@ -104,10 +104,9 @@ class ThinTask:
 
     def loss(self, batch: Batch) -> Tensor:
         error, kept = self._scores(batch)
+        lost = (_CONTRAST_WANTED - kept).relu().square().sum() / _LESIONS
         # By the logarithm, as PSNR is, or the noisiest examples would drown out clinical doses.
-        return (error + _NEGLIGIBLE_HU**2).log().mean() + _CONTRAST_WEIGHT * (
-            _CONTRAST_WANTED - kept
-        ).relu().square().sum() / _LESIONS
+        return (error + _NEGLIGIBLE_HU**2).log().mean() + _CONTRAST_WEIGHT * lost
 
     def constrain(self) -> None:
         """The network's parameters are free."""
