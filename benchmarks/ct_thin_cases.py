@@ -28,7 +28,7 @@ def bm4d(hu, spectrum):
 
 
 class Block:
-    """A crop of a scan. It is scanned inside a body of water, or it would get far less noise than a patient does."""
+    """A crop of a scan. It is scanned inside a body of water, which gives its noise a patient's texture."""
 
     def __init__(self, volume, dose, correlation, seed, part=np.s_[:]):
         self.spacing, rng = volume.spacing_mm, np.random.default_rng(seed)
@@ -46,6 +46,12 @@ class Block:
         depth = len(self.reference)
         across = np.abs(np.fft.fft(along_z(np.eye(depth)[0], correlation))) ** 2
         self.spectrum = depth * across[:, None, None] * in_plane
+
+    def at_level(self, noise_hu):
+        """A crop's noise depends on how much lung it holds, so scale it to what the dose gives a patient."""
+        factor = noise_hu / (self.noisy - self.reference).std()
+        self.noisy, self.spectrum = self.reference + factor * (self.noisy - self.reference), factor**2 * self.spectrum
+        return self
 
     def psnr(self, result):
         return 10 * np.log10(PEAK_HU**2 / np.mean((result - self.reference) ** 2.0))

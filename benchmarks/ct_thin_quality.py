@@ -13,6 +13,7 @@ from benchmarks.ct_quality import DOSES
 from benchmarks.ct_thin_cases import Block, bm4d
 from taskdenoise.io.reading import read_all_volumes
 
+NOISE_HU = dict(zip(DOSES, (150, 40), strict=True))
 POWERS = (0.5, 0.7, 1.0, 1.4, 2.0, 2.8)
 TUNING_PART = np.s_[4:20, 64:128, 64:128]
 
@@ -50,12 +51,12 @@ def main(train, test, correlations):
     for correlation, (name, dose) in product(correlations, DOSES.items()):
         small = [Block(volume, dose, correlation, seed, TUNING_PART) for seed, volume in enumerate(tuning)]
         blocks = [Block(volume, dose, correlation, 100 + k) for k, (_, volume) in enumerate(read_all_volumes(test))]
+        small, blocks = ([block.at_level(NOISE_HU[name]) for block in each] for each in (small, blocks))
         power = tuned(peer, POWERS, small)
         grid = product(np.arange(0.3, 1.5, 0.15), repeat=2)
         widths = max(grid, key=lambda widths, small=small: sum(block.psnr(blur(block, widths)) for block in small))
         columns.append(f"{name}, {correlation}")
-        noise = np.mean([(block.noisy - block.reference).std() for block in blocks])
-        print(f"{columns[-1]}: {noise:.0f} HU; BM4D spectrum x {power}; blur {np.round(widths, 2)}", flush=True)
+        print(f"{columns[-1]}: BM4D spectrum x {power}; blur {np.round(widths, 2)}", flush=True)
         results = {
             "Input": [block.noisy for block in blocks],
             "3D Gaussian blur": [blur(block, widths) for block in blocks],
