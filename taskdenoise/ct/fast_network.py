@@ -69,18 +69,11 @@ class FastNetwork(nn.Module):
     It works in units of the local noise, so one small network serves every dose.
     """
 
-    def __init__(
-        self,
-        widths: Sequence[int] = (24, 48, 64),
-        depths: Sequence[int] = (1, 2, 4),
-        encode_fine: bool = True,
-        block: type[Block] = Block,
-    ) -> None:
+    def __init__(self, widths: Sequence[int], depths: Sequence[int], block: type[Block] = Block) -> None:
         super().__init__()
         fine, middle, coarse = widths
         self.look = nn.ModuleList(ContrastFeatures(width) for width in widths)
         self.context = nn.Conv2d(2, coarse, 1)
-        self.encode_fine = Block(fine) if encode_fine else nn.Identity()
         self.down_to_middle = nn.Conv2d(fine, middle, 2, stride=2)
         self.encode_middle = block(middle)
         self.down_to_coarse = nn.Conv2d(middle, coarse, 2, stride=2)
@@ -101,7 +94,7 @@ class FastNetwork(nn.Module):
         quarter = halved(half)
         context = tissue_and_noise(quarter, unit_coarse)
 
-        fine = self.encode_fine(self.look[0](hu).div_(unit_fine))
+        fine = self.look[0](hu).div_(unit_fine)
         middle = self.encode_middle(self.down_to_middle(fine).addcdiv_(self.look[1](half), unit_middle))
         coarse = self.down_to_coarse(middle).addcdiv_(self.look[2](quarter), unit_coarse).add_(self.context(context))
         middle = self.decode_middle(self.up_to_middle(self.coarse(coarse)).add_(middle))

@@ -1,7 +1,7 @@
 """The three CT networks behind one call, for training and use alike."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -17,7 +17,8 @@ from taskdenoise.ct.thin_network import ThinNetwork
 class FastNetworks(FastNetwork):
     """What a weights file of `fast` holds: the network for any slice and, if it was trained, one for thin slices."""
 
-    def __init__(self, thin: bool = False, **options: Any) -> None:
+    def __init__(self, thin: bool = False, encode_fine: Literal[False] = False, **options: Any) -> None:
+        """The files of 0.5.0 name `encode_fine`, always as false."""
         super().__init__(**options)
         self._options = options
         self.thin = ThinNetwork(**options) if thin else None

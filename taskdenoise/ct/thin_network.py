@@ -59,8 +59,8 @@ class ThinNetwork(FastNetwork):
     It is a chain of stages, each of which reaches one slice further. So a slice's features are computed once.
     """
 
-    def __init__(self, widths: Sequence[int], depths: Sequence[int], encode_fine: bool) -> None:
-        super().__init__(widths, depths, encode_fine, ThinBlock)
+    def __init__(self, widths: Sequence[int], depths: Sequence[int]) -> None:
+        super().__init__(widths, depths, ThinBlock)
         self.middle_setting, self.coarse_setting = (Pointwise(7, width, bias=False) for width in widths[1:])
         for layer in (self.middle_setting, self.coarse_setting):
             nn.init.zeros_(layer.weight)
@@ -103,7 +103,6 @@ class ThinNetwork(FastNetwork):
         middle = self.look[1](half).div_(unit_middle).to(precision)
         coarse = self.look[2](quarter).div_(unit_coarse).add_(self.context(context)).add_(self.coarse_setting(setting))
         with lowered(fine):
-            fine = self.encode_fine(fine)
             middle = self.down_to_middle(fine).add_(middle)
             middle = middle.add_(F.interpolate(self.middle_setting(setting), scale_factor=2))
         return middle, coarse.to(precision), fine, unit_fine
@@ -147,6 +146,8 @@ def _compared(half: Tensor) -> tuple[Tensor, Tensor]:
     rows = half[..., ::2, :] - half[..., 1::2, :]
     detail = rows[..., ::2] - rows[..., 1::2]
     roots = halved(torch.cat([detail - detail.roll(1, 1), detail], 1).abs_().sqrt_())
-    local = F.avg_pool2d(roots.contiguous(memory_format=torch.channels_last), (7, 1), 1, (3, 0), count_include_pad=False)
+    local = F.avg_pool2d(
+        roots.contiguous(memory_format=torch.channels_last), (7, 1), 1, (3, 0), count_include_pad=False
+    )
     local = F.avg_pool2d(local, (1, 7), 1, (0, 3), count_include_pad=False) + 0.1
     return (local[:, :3] / local[:, 3:].mean(1, keepdim=True)).square() * 2 - 3, local[:, 3:].amax(1, True).square()

@@ -82,7 +82,10 @@ class Site:
         if self.lesion.kind in _GAUSSIAN_PIXELS:
             width_mm = _GAUSSIAN_PIXELS[self.lesion.kind] * min(self.spacing_mm[1:])
             faces_mm = (np.arange(wider.start, wider.stop + 1) - middle - 0.5) * self.spacing_mm[0]
-            solid = np.diff(special.ndtr(faces_mm / width_mm)).astype(np.float32)[:, None, None] * solid[wider.index(middle)]
+            solid = (
+                np.diff(special.ndtr(faces_mm / width_mm)).astype(np.float32)[:, None, None]
+                * solid[wider.index(middle)]
+            )
         seen = mixed_along_z(solid, profile)
         return seen if self.lesion.kind == "sphere" else seen / seen[slices.index(middle)].max()
 

@@ -25,7 +25,7 @@ from taskdenoise.training.loop import starting_network
 from taskdenoise.training.patients import by_patient, patient_of, split_by_patient
 
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "fast": {"widths": [16, 32, 64], "depths": [1, 2, 3], "encode_fine": False},
+    "fast": {"widths": [16, 32, 64], "depths": [1, 2, 3]},
     "scnn": {"width": 24},
     "redcnn": {"width": 24},
 }
