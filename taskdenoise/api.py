@@ -39,7 +39,8 @@ def denoise_ct(
 
     Args:
         hu: A [z, y, x] volume or a [y, x] slice, in Hounsfield units.
-        spacing_mm: The distance between voxels along each axis. It decides the plane that is denoised.
+        spacing_mm: The distance between voxels along each axis. It decides the plane that is denoised, and
+            whether the slices are thin enough to be denoised in three dimensions.
         sigma: Resolution to give up for less noise, as the width of a Gaussian in pixels, from 0 to 8.
         strength: Blends from the input (0) to the full result (1).
         model: "fast", or "scnn" or "redcnn" from the sigma-CNN paper.

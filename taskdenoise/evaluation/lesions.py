@@ -17,7 +17,7 @@ DEFAULT_CONTRAST_HU = {"low-contrast": 10.0, "calcification": 60.0, "disc": 10.0
 DEFAULT_CONTRAST_IN_NOISE = {"low-contrast": 0.5, "calcification": 2.0, "disc": 0.5, "sphere": 0.5}
 _GAUSSIAN_PIXELS = {"low-contrast": 4.0, "calcification": 1.0}
 _LARGEST_RADIUS_PIXELS = 48
-_SUBSLICES = (np.arange(7) - 3) / 7
+_SUBSLICES = (np.arange(15) - 7) / 15
 
 
 @dataclass(frozen=True)
