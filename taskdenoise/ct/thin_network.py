@@ -1,9 +1,9 @@
 """The `fast` model's network for thin slices: the same U-Net, whose every block also reads the two next slices."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -67,11 +67,15 @@ class ThinNetwork(FastNetwork):
 
     def stages(self, voxels: Tensor, precision: torch.dtype) -> list[Stage]:
         """The first takes [n, 1, y, x] HU, and the last gives their noise. `voxels` holds `Voxel.encoded` rows."""
-        steps = [self.encode_middle, *self.coarse, *self.decode_middle, *self.decode_fine]
-        following = {0: self._down, len(self.coarse): partial(_up, self.up_to_middle)}
-        following[len(self.coarse) + len(self.decode_middle)] = partial(_up, self.up_to_fine)
-        following[len(steps) - 1] = self._finish
-        later = [partial(_block_stage, block, following.get(k)) for k, block in enumerate(steps)]
+        levels: list[tuple[Iterable[Any], Callable[..., State]]] = [
+            ([self.encode_middle], self._down),
+            (self.coarse, partial(_up, self.up_to_middle)),
+            (self.decode_middle, partial(_up, self.up_to_fine)),
+            (self.decode_fine, self._finish),
+        ]
+        later: list[Stage] = []
+        for (*inner, last), leave in levels:
+            later += [*(partial(_block_stage, block, None) for block in inner), partial(_block_stage, last, leave)]
         return [partial(self._begin, voxels, precision), *later]
 
     def volumes(self, hu: Tensor, voxels: Tensor, precision: torch.dtype) -> Tensor:

@@ -93,7 +93,7 @@ class ThinTask:
             self.network = FastNetworks(**start_from.description["options"])
             load_state(self.network, start_from.arrays)
             self._thin = self.network.thin or self.network.add_thin()
-        self.network.to(device, memory_format=torch.channels_last)
+        self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._precision = fastest_precision(device)
         options = {**start_from.description["options"], "thin": True}
         start = {"options": options, "started_from": start_from.sha256}
