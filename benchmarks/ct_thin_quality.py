@@ -15,7 +15,7 @@ from taskdenoise.io.reading import read_all_volumes
 
 NOISE_HU = dict(zip(DOSES, (150, 40), strict=True))
 POWERS = (0.5, 0.7, 1.0, 1.4, 2.0, 2.8)
-TUNING_PART = np.s_[4:20, 64:128, 64:128]
+TUNING_PART, SCORED_PART = np.s_[4:20, 64:128, 64:128], np.s_[:, 32:160, 32:160]  # BM4D is slow
 
 
 def blur(block, widths):
@@ -47,10 +47,11 @@ def tuned(method, settings, blocks):
 @click.option("--correlation", "correlations", default=[0.4], multiple=True, help="Of the noise in adjacent slices.")
 def main(train, test, correlations):
     tuning = [volume for _, volume in read_all_volumes(train) if volume.spacing_mm[0] > 1.1]  # as the test's steps
+    testing = [volume for _, volume in read_all_volumes(test)]
     scores, columns = defaultdict(list), []
     for correlation, (name, dose) in product(correlations, DOSES.items()):
         small = [Block(volume, dose, correlation, seed, TUNING_PART) for seed, volume in enumerate(tuning)]
-        blocks = [Block(volume, dose, correlation, 100 + k) for k, (_, volume) in enumerate(read_all_volumes(test))]
+        blocks = [Block(volume, dose, correlation, 100 + k, SCORED_PART) for k, volume in enumerate(testing)]
         small, blocks = ([block.at_level(NOISE_HU[name]) for block in each] for each in (small, blocks))
         power = tuned(peer, POWERS, small)
         grid = product(np.arange(0.3, 1.5, 0.15), repeat=2)
