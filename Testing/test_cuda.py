@@ -26,8 +26,15 @@ def no_retreat_to_the_cpu(caplog):
 
 @pytest.mark.parametrize("model", CT_MODELS)
 def test_ct_is_the_same_on_both_devices(model):
-    on_gpu, on_cpu = (td.denoise_ct(body(5), sigma=0.5, model=model, device=device) for device in ("cuda", "cpu"))
+    on_gpu, on_cpu = (
+        td.denoise_ct(body(5), (2, 1, 1), sigma=0.5, model=model, device=device) for device in ("cuda", "cpu")
+    )
     np.testing.assert_allclose(on_gpu, on_cpu, atol=0.05)
+
+
+def test_thin_slices_are_the_same_on_both_devices():
+    on_gpu, on_cpu = (td.denoise_ct(body(30), (1, 0.7, 0.7), device=device) for device in ("cuda", "cpu"))
+    assert rms(on_gpu - on_cpu) < 0.4  # the CPU may work in bfloat16
 
 
 @pytest.mark.parametrize("kind", [np.asarray, np.abs])
@@ -39,7 +46,7 @@ def test_mri_is_the_same_on_both_devices(kind, rng):
 
 def test_the_worker_previews_on_the_gpu():
     worker, hu = Worker(), body(6)
-    planes = choose_planes(hu.shape, (1, 1, 1), None)
+    planes = choose_planes(hu.shape, (2, 1, 1), None)
     preview = Preview(worker, "CT", hu, planes, "")
     preview.change(CtSettings(sigma=1.0))
     made = []
@@ -47,7 +54,7 @@ def test_the_worker_previews_on_the_gpu():
         time.sleep(0.01)
     worker.stop()
     assert preview.news["device"].startswith("GPU")
-    np.testing.assert_allclose(made[0][0], td.denoise_ct(hu, sigma=1, device="cpu"), atol=0.05)
+    np.testing.assert_allclose(made[0][0], td.denoise_ct(hu, (2, 1, 1), sigma=1, device="cpu"), atol=0.05)
 
 
 def test_adapting_runs_on_the_gpu(tmp_path, rng):
