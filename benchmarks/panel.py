@@ -10,9 +10,10 @@ from Testing.application.launch import run_slicer
 
 @click.command(help=__doc__)
 @click.option("--slices", default=300)
-def main(slices):
+@click.option("--step", default=2.5, help="The distance between slices, in mm.")
+def main(slices, step):
     with tempfile.TemporaryDirectory() as folder:
-        done = run_slicer(Path(folder), f"from benchmarks.panel_in_slicer import main\nmain({slices})")
+        done = run_slicer(Path(folder), f"from benchmarks.panel_in_slicer import main\nmain({slices}, {step})")
     rows = [line for line in done.stdout.splitlines() if line.startswith("|")]
     if done.returncode or not rows:
         raise click.ClickException(done.stdout + done.stderr)

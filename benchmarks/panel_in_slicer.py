@@ -44,10 +44,10 @@ def slider_moves(user, panel):
         user.wait(0.03)
 
 
-def main(slices):
+def main(slices, step_mm):
     host = Application()
     user, panel, (hu, spacing) = User(host), host.select("SigmaDenoise"), ct_scan(slices)
-    node = slicer.util.addVolumeFromArray(hu, np.diag([-spacing[2], -spacing[1], spacing[0], 1]))
+    node = slicer.util.addVolumeFromArray(hu, np.diag([-spacing[2], -spacing[1], step_mm, 1]))
     panel.ui.sampleButton.click()
     user.wait_until(lambda: panel.live.preview.is_complete)
     user.wait(0.5)

@@ -14,11 +14,12 @@ from taskdenoise.denoisers.interface import Scan
 from taskdenoise.denoisers.settings import CtSettings, MriSettings, Settings
 
 _UNIT_SPACING = (1.0, 1.0, 1.0)
+_THICK_SLICES = (2.0, 1.0, 1.0)  # slices that may be far apart must not share their faint detail
 
 
 def denoise_ct(
     hu: ArrayLike,
-    spacing_mm: Sequence[float] = (1.0, 1.0, 1.0),
+    spacing_mm: Sequence[float] | None = None,
     sigma: float = 0.0,
     strength: float = 1.0,
     model: str = "fast",
@@ -40,7 +41,8 @@ def denoise_ct(
     Args:
         hu: A [z, y, x] volume or a [y, x] slice, in Hounsfield units.
         spacing_mm: The distance between voxels along each axis. It decides the plane that is denoised, and
-            whether the slices are thin enough to be denoised in three dimensions.
+            whether the slices are thin enough to be denoised in three dimensions. Without it, they are not, and
+            pixels are taken to be 1 mm wide.
         sigma: Resolution to give up for less noise, as the width of a Gaussian in pixels, from 0 to 8.
         strength: Blends from the input (0) to the full result (1).
         model: "fast", or "scnn" or "redcnn" from the sigma-CNN paper.
@@ -167,7 +169,7 @@ def _denoise_image(
     if spacing_mm is None and not isinstance(settings, CtSettings):
         planes = acquired_planes(_UNIT_SPACING)
     else:
-        spacing: Any = spacing_mm
+        spacing: Any = _THICK_SLICES if spacing_mm is None else spacing_mm
         is_in_plane = given.ndim == 2 and np.shape(spacing) == (2,)
         planes = choose_planes(volume.shape, (1.0, *spacing) if is_in_plane else spacing, directions)
     return (

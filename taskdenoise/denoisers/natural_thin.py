@@ -22,7 +22,9 @@ _REACH_MM, _MOST_SLICES = 3.0, 6
 _WIDEST_MM = 2.5
 """The standard deviation along z for the coarsest detail. It halves at the frequency below, in cycles a mm."""
 _HALVING_FREQUENCY, _FALL = 0.13, 4.0
-_SHARED = 0.7  # the rest stays in its slice, for the sake of flat lesions
+_SHARED = 0.57  # the rest stays in its slice, so that a lesion that lies in one slice does not lose
+_BROADEST = np.exp(-((FREQUENCIES / 0.05) ** 2)).astype(np.float32)
+"""This goes back whole. The network averages it over many slices, which would hide a wide lesion in one."""
 _APART = 0.08  # of each neighbour's fine detail is taken away, so that the noise is not drawn out along z
 _MOST_NOISE_LEFT, _MORE_NOISE = 0.46, 1.2  # the second is over what a lone slice would keep
 _EVEN = 0.35  # at a half, the noise would keep the spectrum that it has in a lone slice
@@ -43,6 +45,7 @@ def natural_thin(given: Floats, parts: Sequence[FaintPart], voxel: Voxel) -> Flo
     for lag in range(1, reach + 1):
         shared.values.addcmul_(parts[reach - lag].spectrum.values + parts[reach + lag].spectrum.values, weights[lag])
     gain = _evened(gain, own.power(), shared.power())
+    gain += (1 - gain) * _BROADEST
     removed = torch.fft.irfft2(own.values - shared.values.mul_(on_grid(gain, own.shape)), own.shape)
     return np.asarray(given - to_array(removed.mul_(share)))
 
