@@ -23,7 +23,12 @@ TISSUE = radius(96) < 30
 @pytest.mark.parametrize("model", CT_MODELS)
 def test_every_model_brings_a_real_slice_closer_to_the_truth(model):
     truth, noisy = (volume.voxels[0, 200:360, 60:260] for volume in (samples.head(), samples.low_dose_head()))
-    assert rms(td.denoise_ct(noisy, model=model) - truth) < 0.7 * rms(noisy - truth)
+    smooth, natural = (rms(td.denoise_ct(noisy, model=model, look=look) - truth) for look in ("smooth", "natural"))
+    assert smooth < 0.7 * rms(noisy - truth) and smooth < natural < 0.75 * rms(noisy - truth)
+
+
+def test_slices_of_unknown_spacing_are_not_taken_to_be_thin():
+    np.testing.assert_array_equal(td.denoise_ct(body(5)), td.denoise_ct(body(5), (3, 1, 1)))
 
 
 @pytest.mark.parametrize("factor", [2.5, 3.5])

@@ -109,7 +109,7 @@ def coils(rng):
 def test_a_preview_gives_what_python_gives(worker):
     preview, result = previewed(worker, body())
     preview.close()
-    np.testing.assert_allclose(result, td.denoise_ct(body(), sigma=1, device="cpu"), atol=0.05)
+    np.testing.assert_allclose(result, td.denoise_ct(body(), (1, 1, 1), sigma=1, device="cpu"), atol=0.05)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
