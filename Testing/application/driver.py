@@ -13,6 +13,10 @@ from Testing.application.launch import SCREEN
 from Testing.mouse import Mouse
 
 _LEVEL_COLUMN = 2
+_NOT_OURS = (
+    "QXcbConnection",  # a dialog closed on a screen with no window manager
+    "and vtkSlicerMarkupsLogic with priority 0 already exists",  # Slicer observes a point list anew on each return to it
+)
 
 
 class Application:
@@ -42,8 +46,7 @@ class Application:
         before, self._read = self._read, self._log.logEntryCount()
         for row in range(before, self._read):
             level, text = self._log.data(self._log.index(row, _LEVEL_COLUMN)), self._log.logEntryDescription(row)
-            # Qt reports dialogs that close on a screen with no window manager.
-            if level in ("Warning", "Error", "Critical", "Fatal") and not text.startswith("QXcbConnection"):
+            if level in ("Warning", "Error", "Critical", "Fatal") and not any(known in text for known in _NOT_OURS):
                 self._complaints.append(text)
         return self._complaints
 

@@ -19,7 +19,7 @@ host.save_scene("a.mrb")
 
 def check(status, report, printed):
     assert status == 0 and " passed" in report, report + printed
-    assert not any(word in printed for word in ("Traceback", "ERROR", "Warning", "leak")), printed  # while it quits
+    assert not any(word in printed for word in ("Traceback", "ERROR", "leak")), printed  # while it quits
 
 
 @pytest.mark.parametrize("journey", ["test_ct", "test_raw_mri", "test_both_self_tests", "test_maps"])

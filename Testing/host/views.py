@@ -50,6 +50,7 @@ class SliceView(QWidget):
         self.is_stale = True
         # Slicer's offset slider reports its first value through the event queue.
         scene.scene.AddObserver(scene.scene.NodeAboutToBeRemovedEvent, self._on_node_leaving)
+        self._selector = widgets.qMRMLNodeComboBox()
         self._offset_slider = widgets.ctkSliderWidget()
         self._offset_chosen.connect(self._set_offset, Qt.QueuedConnection)
         self._offset_chosen.emit(0.0)
@@ -70,7 +71,11 @@ class SliceView(QWidget):
 
     def sliceController(self):
         slider = qt.wrap(self._offset_slider)
-        return types.SimpleNamespace(viewLabel=lambda: qt.wrap(self.caption), sliceOffsetSlider=lambda: slider)
+        return types.SimpleNamespace(
+            viewLabel=lambda: qt.wrap(self.caption),
+            sliceOffsetSlider=lambda: slider,
+            findChild=lambda _kind, _name: qt.wrap(self._selector),
+        )
 
     def _set_offset(self, offset):
         self.logic.StartSliceOffsetInteraction()

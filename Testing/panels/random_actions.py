@@ -91,13 +91,15 @@ class RandomUser:
         self.name = self.dice.choice(["SigmaDenoise", "SigmaDenoise", "SigmaDenoise", "SNACDL", None])
         self.panel = self.host.select(self.name)
 
+    def delete_empty_outputs(self):
+        """Slicer logs errors when it saves an empty volume, or when its own views move on to one."""
+        for node in [node for node in volumes() if not node.GetImageData()]:
+            slicer.mrmlScene.RemoveNode(node)
+
     def delete(self):
+        self.delete_empty_outputs()
         node = self.dice.choice(volumes())
         self.chosen = {name: None if patient == node.GetName() else patient for name, patient in self.chosen.items()}
-        for view in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
-            # Slicer's own views would move on to a neighbour, and log errors if that is still empty.
-            if view.GetDoPropagateVolumeSelection() and view.GetBackgroundVolumeID() == node.GetID():
-                view.SetBackgroundVolumeID(None)
         slicer.mrmlScene.RemoveNode(node)
 
     def output_selector(self):
@@ -150,8 +152,7 @@ class RandomUser:
             self.panel.evaluation.controls["Lesions"].AddControlPoint(world(self.panel.controls["Input"], (32, 32, 0)))
 
     def reopen(self):
-        for node in [node for node in volumes() if not node.GetImageData()]:  # Slicer cannot save an empty volume
-            slicer.mrmlScene.RemoveNode(node)
+        self.delete_empty_outputs()
         self.host.save_scene(self.folder / "scene.mrb")
         slicer.mrmlScene.Clear()
         self.known.clear()

@@ -66,6 +66,13 @@ def test_deleting_a_volume_on_screen_never_puts_its_neighbour_there(deleted, in_
         assert not shown(label) or shown(label).GetName() == name
 
 
+def test_renaming_an_earlier_result_leaves_the_views_alone(user, panel):
+    apply(user, panel, add_scan("A"))
+    preview(user, panel, second := add_scan("B", 200))
+    getNode("A denoised").SetName("kept")
+    assert shown("Input") is second and shown("Result").GetNodeReference("TaskDenoise.Input") is second
+
+
 def test_a_phase_stays_with_its_own_magnitude_until_it_is_deleted(user, host, rng):
     panel, image = host.select("SNACDL"), 5 + rng.normal(size=(1, 48, 48)) + 1j * rng.normal(size=(1, 48, 48))
     magnitude, other, phase = (addVolumeFromArray(part(image), AXIAL) for part in (np.abs, np.abs, np.angle))

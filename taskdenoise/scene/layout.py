@@ -70,6 +70,10 @@ def settle() -> None:
             bar = manager.sliceWidget(tag).sliceController()
             bar.sliceOffsetSlider().spinBoxVisible = False
             bar.viewLabel().minimumWidth = _LABEL_PIXELS
+            # Its selector cannot follow a preview. Renaming the volume that it stayed on would show that in all views.
+            selector = bar.findChild("qMRMLNodeComboBox", "BackgroundComboBox")
+            selector.blockSignals(True)
+            selector.enabled = False
         for _round in range(4):  # each nested layout asks its parent for the next
             slicer.app.sendPostedEvents()
 
