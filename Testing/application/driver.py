@@ -15,7 +15,7 @@ from Testing.mouse import Mouse
 _LEVEL_COLUMN = 2
 _NOT_OURS = (
     "QXcbConnection",  # a dialog closed on a screen with no window manager
-    "and vtkSlicerMarkupsLogic with priority 0 already exists",  # Slicer observes a point list anew on each return to it
+    "and vtkSlicerMarkupsLogic with priority 0 already exists",  # on each return to a point list
 )
 
 
