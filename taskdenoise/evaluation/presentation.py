@@ -1,0 +1,77 @@
+"""The names and colours that the report, its figures and the panels all show. Needs no torch and no matplotlib."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import cycle
+
+from taskdenoise.evaluation.rows import Row
+
+# Okabe and Ito's colours, then Tol's, which colour-blind readers can tell apart.
+_OURS = "#0072b2"
+_METHODS = {
+    "none": ("No denoising", "#555555"),
+    "blur": ("Plain blur", "#e69f00"),
+    "fast": ("TaskDenoise", _OURS),
+    "scnn": ("Sigma-CNN", _OURS),
+    "redcnn": ("RED-CNN", "#009e73"),
+    "redcnn+blur": ("RED-CNN, then blur", "#cc79a7"),
+    "snacdl": ("SNAC-DL", _OURS),
+    "snacdl-unwhitened": ("SNAC-DL, unwhitened", "#56b4e9"),
+}
+_SUPPLIED_COLOURS = ("#882255", "#999933", "#332288", "#44aa99", "#d55e00", "#117733", "#aa4499", "#000000")
+OUTCOME_COLOURS = {"better": "#00704f", "no different": "#555555", "worse": "#c1272d"}
+
+
+def method_name(method: str) -> str:
+    """A denoiser that the user supplied keeps the name that they gave it."""
+    return _METHODS[method][0] if method in _METHODS else method
+
+
+def method_colours(methods: Iterable[str]) -> dict[str, str]:
+    """Return "#rrggbb" for each method. Supplied ones take theirs in the order given, so pass all of a study's."""
+    spare = cycle(_SUPPLIED_COLOURS)
+    return {name: _METHODS[name][1] if name in _METHODS else next(spare) for name in dict.fromkeys(methods)}
+
+
+def rgb(colour: str) -> tuple[float, ...]:
+    """From 0 to 1, as VTK takes it."""
+    return tuple(value / 255 for value in bytes.fromhex(colour[1:]))
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    form: str = ""
+    """A format specification, which rounds."""
+
+    def text(self, value: object) -> str:
+        return "" if value is None else format(value, self.form)
+
+
+COLUMNS = {
+    "lesion": Column("Lesion"),
+    "method": Column("Method"),
+    "sigma": Column("Sigma", ".3g"),
+    "d_prime": Column("d'", ".2f"),
+    "interval": Column("95% interval"),
+    "change": Column("Change in d'", "+.0%"),
+    "auc": Column("AUC", ".3f"),
+    "contrast_kept": Column("Contrast kept", ".0%"),
+}
+"""The few that a reader needs. The CSV has every field of `Row`."""
+
+
+def plain_columns(rows: Iterable[Row], modality: str) -> dict[str, list[str]]:
+    """Return the rows as rounded text, under plain titles."""
+    cells = [_cells(row) for row in rows]
+    titles = {key: column.title for key, column in COLUMNS.items()} | ({} if modality == "CT" else {"sigma": "Noise"})
+    return {titles[key]: [column.text(row[key]) for row in cells] for key, column in COLUMNS.items()}
+
+
+def _cells(row: Row) -> dict[str, object]:
+    plain = row.d_prime - row.gain
+    return vars(row) | {
+        "method": method_name(row.method),
+        "interval": f"{row.low:.2f} to {row.high:.2f}",
+        "change": row.gain / plain if row.method != "none" and plain > 0 else None,
+    }
