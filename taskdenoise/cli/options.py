@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import fields
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -62,6 +64,21 @@ def array_hints(command: Callable[..., None]) -> Callable[..., None]:
         command
     )
     return command
+
+
+def hints(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that describe a bare array, and pass them to it as `hints`."""
+
+    @wraps(command)
+    def with_hints(**arguments: Any) -> None:
+        from taskdenoise.io.raw import ArrayHints
+
+        given = {field.name: arguments.pop(field.name) for field in fields(ArrayHints)}
+        command(**arguments, hints=ArrayHints(**given))
+
+    separate = "The calibration scan of an accelerated array: another array of its file, or a file."
+    sized = click.option("--spacing", type=float, nargs=3, metavar="X Y Z", help="An array's voxel size in mm.")
+    return array_hints(sized(click.option("--calibration", metavar="NAME", help=separate)(with_hints)))
 
 
 @contextmanager

@@ -50,6 +50,8 @@ class Volume:
     """Of MR, where the file states it: magnitude, phase, real, imaginary, or a map such as that of ADC."""
     header: object = None
     """What a volume file's reader keeps, so that an output in that format has the same space, units and timing."""
+    noise_gain: Array | None = None
+    """Of coils that were unfolded from an accelerated scan: see `CoilScan`."""
 
     @property
     def spacing_mm(self) -> tuple[float, ...]:

@@ -35,6 +35,10 @@ class ArrayHints:
     axes: str | None = None
     domain: str | None = None
     variable: str | None = None
+    spacing: Sequence[float] | None = None
+    """In mm, along x, y and z."""
+    calibration: str | None = None
+    """Another array of the same file, or another file, that holds a separate calibration scan."""
 
     def refuse(self, path: Path, *names: str) -> None:
         """An option that this file has no use for must not pass as if it had been obeyed."""
