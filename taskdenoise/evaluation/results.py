@@ -2,11 +2,13 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from taskdenoise import __version__
 from taskdenoise.core.errors import InputError
 from taskdenoise.evaluation import verdict
+from taskdenoise.evaluation.findings import ContrastDetail, DoseCurve, Pictures, Threshold
 from taskdenoise.evaluation.rows import Row as Row
 
 FORMAT_VERSION = 2
@@ -30,11 +32,26 @@ class LesionResult:
     """For the settings that were evaluated."""
     method: str = ""
     """That of the rows which show what Apply gives."""
+    level: float = 0.0
+    """The `sigma` of the one among them that does."""
     look: str = "smooth"
     frequencies: list[float] = field(default_factory=list)
     """Cycles a mm, for the two kinds of curve below, which are keyed by method and level."""
     noise_spectra: dict[str, list[float]] = field(default_factory=dict)
     transfer: dict[str, list[float | None]] = field(default_factory=dict)
+    compared: list[str] = field(default_factory=list)
+    """The other denoisers that the user named."""
+    doses: list[DoseCurve] = field(default_factory=list)
+    pictures: Pictures | None = None
+
+    @property
+    def main_rows(self) -> list[Row]:
+        """One row each for no denoising, for what Apply gives and for the compared denoisers, at the scan's noise."""
+        groups = ([row for row in self.rows if row.method == name] for name in ("none", self.method, *self.compared))
+        return [min(rows, key=lambda row: abs(row.sigma - self.level)) for rows in groups if rows]
+
+    def dose_curve(self, method: str) -> DoseCurve | None:
+        return next((curve for curve in self.doses if curve.method == method), None)
 
     def verdict_at(self, sigma: float) -> str:
         """Return the verdict for another sigma, from the nearest one that was measured."""
@@ -48,6 +65,17 @@ class LesionResult:
         return "" if self.best_sigma is None else verdict.best_sigma_warning(self.rows, self.method, self.look)
 
     @property
+    def comparison_notes(self) -> list[str]:
+        """A sentence for each compared denoiser."""
+        return [verdict.comparison_note(row) for row in self.main_rows if row.method in self.compared]
+
+    @property
+    def dose_notes(self) -> list[str]:
+        """A sentence for each denoiser, on the dose at which it matches this scan."""
+        word, ctdi = "dose" if "simulated_noise" in self.facts else "scan time", self.facts.get("ctdi_vol_mgy")
+        return [verdict.dose_note(each, word, ctdi) for each in self.doses if each.method != "none" and each.saved]
+
+    @property
     def noise_note(self) -> str:
         own, simulated = self.facts["scan_noise"], self.facts.get("simulated_noise")
         if simulated is None:
@@ -59,16 +87,40 @@ class LesionResult:
 
 @dataclass
 class Evaluation:
+    """What `evaluate` found.
+
+    Attributes:
+        modality: "CT" or "MR".
+        settings: The options that were used.
+        weights_sha256: The hash of each model's weights.
+        lesions: For each lesion, its `verdict`, `rows`, `main_rows`, `doses` and `pictures`.
+        map: The contrast-detail map, if one was asked for, with its `verdict` and `thresholds`.
+        is_complete: False while results are still coming in.
+        version: That of TaskDenoise.
+    """
+
     modality: str
     settings: dict[str, Any]
     weights_sha256: dict[str, str]
     lesions: list[LesionResult] = field(default_factory=list)
+    map: ContrastDetail | None = None
     is_complete: bool = False
     version: str = __version__
 
     @property
     def rows(self) -> list[Row]:
         return [row for lesion in self.lesions for row in lesion.rows]
+
+    @property
+    def unit(self) -> str:
+        """Of contrasts and noise: "HU", or nothing for a scan's own units."""
+        return "HU" if self.modality == "CT" and not self.settings.get("not_hu") else ""
+
+    def save(self, path: Path | str) -> None:
+        """Write the rows to a .csv, the plots to a .png, a report to a .html, or everything to a .json file."""
+        from taskdenoise.evaluation.tables import save
+
+        save(self, Path(path))
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT_VERSION, **asdict(self)})
@@ -78,9 +130,22 @@ class Evaluation:
         stored = json.loads(text)
         if (found := stored.pop("format")) not in (1, FORMAT_VERSION):
             raise InputError(f"These results have format {found}. Update TaskDenoise to open them.")
-        lesions = [LesionResult(**{**item, "rows": [Row(**row) for row in item["rows"]]}) for item in stored["lesions"]]
+        lesions = [_lesion_from(item) for item in stored["lesions"]]
         if found == 1:
             stored["settings"] |= {"look": "smooth", "strength": 1.0}
             for lesion in lesions:
                 lesion.method = method_of(stored["settings"].get("model", "snacdl"))
-        return cls(**{**stored, "lesions": lesions})
+                lesion.level = 0.0 if stored["modality"] == "CT" else lesion.facts["scan_noise"]
+        if survives := stored.get("map"):
+            thresholds = [Threshold(**each) for each in survives["thresholds"]]
+            stored["map"] = ContrastDetail(**survives | {"thresholds": thresholds})
+        return cls(**stored | {"lesions": lesions})
+
+
+def _lesion_from(stored: dict[str, Any]) -> LesionResult:
+    parts = {
+        "rows": [Row(**row) for row in stored["rows"]],
+        "doses": [DoseCurve(**curve) for curve in stored.get("doses", [])],
+        "pictures": Pictures(**stored["pictures"]) if stored.get("pictures") else None,
+    }
+    return LesionResult(**stored | parts)
