@@ -1,4 +1,5 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -53,6 +54,16 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(model, scans, tmp_path, m
         train("broken.safetensors", steps=6)
     train("broken.safetensors")
     assert read_weights(tmp_path / "broken.safetensors").sha256 == read_weights(tmp_path / "whole.safetensors").sha256
+
+
+def test_a_time_limit_ends_the_run_with_its_rates_brought_down(scans, tmp_path, monkeypatch, command):
+    shares, set_rates, clock = [], loop._set_rates, iter(range(0, 999, 6))
+    monkeypatch.setattr(loop, "_WARM_UP_STEPS", 1)
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(loop, "_set_rates", lambda *given: shares.append(given[-1]) or set_rates(*given))
+    command("train", "ct", scans, tmp_path, "--model", "redcnn", "--batch", 1, "--minutes", 1, "--graph")
+    assert read_weights(tmp_path / "redcnn.safetensors").description["step"] == len(shares) == 10
+    assert shares == sorted(shares, reverse=True) and shares[0] == 1 and shares[-1] < 0.15
 
 
 def test_a_patients_scans_stay_on_one_side():

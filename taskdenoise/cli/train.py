@@ -36,6 +36,8 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--seed", type=click.IntRange(min=0), default=0, help="Fixes the split, the noise and the start."),
         click.option("--rate", type=click.FloatRange(0, 1, min_open=True), default=0.005, help="Peak learning rate."),
         click.option("--batch", type=_COUNT, default=8, help="Patches a step."),
+        click.option("--graph", is_flag=True, help="On CUDA, replay each step as a graph, which is faster."),
+        click.option("--minutes", type=click.FloatRange(0, min_open=True), help="End by then, whatever --steps is."),
         click.option("--steps", type=_COUNT, default=20_000, help="Length of the run."),
         click.argument("out", type=PATH),
         click.argument("data", type=PATH),
@@ -49,6 +51,8 @@ class _Run:
     model: str
     out: Path
     steps: int
+    minutes: float | None
+    graph: bool
     batch: int
     rate: float
     seed: int
@@ -97,7 +101,8 @@ class _Run:
                     shown = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
                     print(f"Step {step} of {self.steps}: validation {shown}", flush=True)
 
-            schedule = loop.Schedule(self.steps, self.seed, self.rate, other_rate, self.reuse)
+            seconds = self.minutes and 60 * self.minutes
+            schedule = loop.Schedule(self.steps, self.seed, self.rate, other_rate, self.reuse, seconds, self.graph)
             loop.train(task, schedule, self.out, report, self.workers)
         click.echo(f"Wrote {self.out}")
 

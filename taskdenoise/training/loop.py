@@ -1,7 +1,9 @@
 """The one training loop: seeded, resumable, and the same on CPU and CUDA."""
 
+import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -12,6 +14,7 @@ from taskdenoise.core.errors import InputError
 from taskdenoise.runtime.tensors import load_state, state_arrays, to_array, to_tensor
 from taskdenoise.runtime.weight_files import Weights, read_weights, write_weights
 from taskdenoise.training.batches import Batch, Draw, batches
+from taskdenoise.training.graphs import Replayed
 from taskdenoise.training.muon import Muon
 
 _WARM_UP_STEPS = 50
@@ -37,7 +40,8 @@ class Task(Protocol):
     @property
     def draw(self) -> Draw: ...
 
-    def loss(self, batch: Batch) -> Tensor: ...
+    def loss(self, batch: Batch) -> Tensor:
+        """It may make examples on the device: torch's random numbers depend only on the seed and the step."""
 
     def constrain(self) -> None:
         """Put the parameters back within their bounds after a step."""
@@ -52,6 +56,13 @@ class Schedule:
     filter_rate: float = 0.01
     other_rate: float = 0.002
     reuse: int = 1
+    seconds: float | None = None
+    """The run ends, with its rates brought down, at this time if that comes before the last step."""
+    graph: bool = False
+    """On CUDA, replay steps as graphs. Batches must have few shapes, and the loss must never wait for the GPU."""
+
+    def progress(self, step: int, seconds: float) -> float:
+        return max(step / self.steps, seconds / self.seconds if self.seconds else 0)
 
 
 Report = Callable[[int, dict[str, float]], object]
@@ -77,34 +88,70 @@ def checkpoint_path(output: Path) -> Path:
 
 def train(task: Task, schedule: Schedule, output: Path, report: Report, workers: int = 0) -> None:
     """Train, and write the weights at the end. Called again after a stop, it gives what an unbroken run would."""
+    device = task.hidden_filters()[0].device
+    replays = schedule.graph and device.type == "cuda"
+    optimisers = _optimisers(task, schedule, capturable=replays)
+    # The checkpoints of 0.5.0 name neither a time nor graphs.
+    planned = {key: value for key, value in asdict(schedule).items() if value or key not in ("seconds", "graph")}
+    description = {**task.description, "schedule": planned}
+    checkpoint = checkpoint_path(output)
+    step, spent = _resume(checkpoint, task.network, optimisers, description) if checkpoint.exists() else (0, 0.0)
+    learn: Callable[[Batch], Tensor] = partial(_learn, task, optimisers)
+    learn = Replayed(learn) if replays else learn
+    steps, began, validated = range(step, schedule.steps), time.monotonic() - spent, (step, 0.0)
+    progress = schedule.progress(step, spent)
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        for batch in batches(
+            task.draw, steps, seed=schedule.seed, reuse=schedule.reuse, workers=workers, device=device
+        ):
+            step += 1
+            _set_rates(optimisers, schedule, min(1.0, step / _WARM_UP_STEPS, (1 - progress) / _DECAY_SHARE))
+            torch.manual_seed(hash((schedule.seed, step)))
+            size = learn(batch)
+            progress = schedule.progress(step, spent := time.monotonic() - began)
+            # Reading the size waits for the GPU, so it is read only before weights are written.
+            if (step % _CHECKPOINT_STEPS == 0 or progress >= 1) and not size.isfinite():
+                raise InputError(f"Training diverged by step {step}. Check the scans for extreme values.")
+            if step % _CHECKPOINT_STEPS == 0:
+                _save_checkpoint(checkpoint, task.network, optimisers, {**description, "step": step, "spent": spent})
+            due = step - validated[0] >= _CHECKPOINT_STEPS and validated[1] + 1 / _VALIDATIONS <= progress < 1
+            validated = (step, progress) if due else validated
+            report(step, task.validate() if due else {})
+            if progress >= 1:
+                break
+    scores = task.validate()
+    write_weights(output, state_arrays(task.network), {**description, "step": step, "validation": scores})
+    checkpoint.unlink(missing_ok=True)
+    report(step, scores)
+
+
+def _optimisers(task: Task, schedule: Schedule, *, capturable: bool) -> list[torch.optim.Optimizer]:
     filters = task.hidden_filters()
     others = [p for p in task.network.parameters() if all(p is not f for f in filters)]
-    optimisers = [Muon(filters, schedule.filter_rate), torch.optim.Adam(others, schedule.other_rate, (0.9, 0.99))]
-    description = {**task.description, "schedule": asdict(schedule)}
-    checkpoint = checkpoint_path(output)
-    done = _resume(checkpoint, task.network, optimisers, description) if checkpoint.exists() else 0
-    steps = range(done, schedule.steps)
-    fed = batches(task.draw, steps, seed=schedule.seed, reuse=schedule.reuse, workers=workers, device=filters[0].device)
-    for step, batch in enumerate(fed, start=done + 1):
-        share = min(1.0, step / _WARM_UP_STEPS, (1 - (step - 1) / schedule.steps) / _DECAY_SHARE)
-        task.network.zero_grad()
-        task.loss(batch).backward()
-        size = nn.utils.clip_grad_norm_(task.network.parameters(), 1.0)
-        # Reading the size waits for the GPU, so it is read only before weights are written.
-        if (step % _CHECKPOINT_STEPS == 0 or step == schedule.steps) and not size.isfinite():
-            raise InputError(f"Training diverged by step {step}. Check the scans for extreme values.")
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * share
-            optimiser.step()
-        task.constrain()
-        if step % _CHECKPOINT_STEPS == 0:
-            _save_checkpoint(checkpoint, task.network, optimisers, {**description, "step": step})
-        due = step % max(_CHECKPOINT_STEPS, schedule.steps // _VALIDATIONS) == 0 and step < schedule.steps
-        report(step, task.validate() if due else {})
-    scores = task.validate()
-    write_weights(output, state_arrays(task.network), {**description, "validation": scores})
-    checkpoint.unlink(missing_ok=True)
-    report(schedule.steps, scores)
+    rates: list[Any] = [schedule.filter_rate, schedule.other_rate]
+    if capturable:  # a graph would keep a plain number for ever
+        rates = [torch.tensor(rate, device=filters[0].device) for rate in rates]
+    return [Muon(filters, rates[0]), torch.optim.Adam(others, rates[1], (0.9, 0.99), capturable=capturable)]
+
+
+def _set_rates(optimisers: list[torch.optim.Optimizer], schedule: Schedule, share: float) -> None:
+    for optimiser, peak in zip(optimisers, (schedule.filter_rate, schedule.other_rate), strict=True):
+        (group,) = optimiser.param_groups
+        group["lr"] = group["lr"].fill_(peak * share) if isinstance(group["lr"], Tensor) else peak * share
+
+
+def _learn(task: Task, optimisers: list[torch.optim.Optimizer], batch: Batch) -> Tensor:
+    """Take one step, and return the size of its gradient."""
+    task.network.zero_grad()
+    task.loss(batch).backward()
+    size = nn.utils.clip_grad_norm_(task.network.parameters(), 1.0)
+    for parameter in task.network.parameters():
+        if parameter.grad is not None:
+            parameter.grad.nan_to_num_(0)  # one batch that overflows must not cost a whole run
+    for optimiser in optimisers:
+        optimiser.step()
+    task.constrain()
+    return size
 
 
 def _save_checkpoint(
@@ -117,7 +164,10 @@ def _save_checkpoint(
     write_weights(path, arrays, description)
 
 
-def _resume(path: Path, network: nn.Module, optimisers: list[torch.optim.Optimizer], wanted: dict[str, Any]) -> int:
+def _resume(
+    path: Path, network: nn.Module, optimisers: list[torch.optim.Optimizer], wanted: dict[str, Any]
+) -> tuple[int, float]:
+    """Return the steps taken and the seconds spent."""
     saved = read_weights(path)
     if changed := [key for key, value in wanted.items() if saved.description.get(key) != value]:
         raise InputError(
@@ -132,4 +182,4 @@ def _resume(path: Path, network: nn.Module, optimisers: list[torch.optim.Optimiz
                 _, index, name = key.split("/")
                 state["state"].setdefault(int(index), {})[name] = to_tensor(array).clone()
         optimiser.load_state_dict(state)
-    return int(saved.description["step"])
+    return int(saved.description["step"]), float(saved.description.get("spent", 0))

@@ -10,7 +10,9 @@ from torch import Tensor
 class Muon(torch.optim.Optimizer):
     """Momentum whose step is made orthogonal, so that weak directions learn as fast as strong ones."""
 
-    def __init__(self, filters: Iterable[Tensor], lr: float, momentum: float = 0.95, decay: float = 0.01) -> None:
+    def __init__(
+        self, filters: Iterable[Tensor], lr: float | Tensor, momentum: float = 0.95, decay: float = 0.01
+    ) -> None:
         super().__init__(filters, {"lr": lr, "momentum": momentum, "decay": decay})
 
     @torch.no_grad()
@@ -19,15 +21,16 @@ class Muon(torch.optim.Optimizer):
             alike = defaultdict(list)
             for weight in (p for p in group["params"] if p.grad is not None):
                 alike[weight.shape].append(weight)
+            kept = 1 - group["lr"] * group["decay"]
             for weights in alike.values():  # together, as a GPU spends its time on starting small operations
                 directions = []
                 for weight in weights:
                     velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
                     velocity.lerp_(weight.grad, 1 - group["momentum"])
                     directions.append(weight.grad.lerp(velocity, group["momentum"]))
-                changes = _orthogonalised(torch.stack(directions).flatten(2))
+                changes = _orthogonalised(torch.stack(directions).flatten(2)) * group["lr"]
                 for weight, change in zip(weights, changes, strict=True):
-                    weight.mul_(1 - group["lr"] * group["decay"]).sub_(change.reshape(weight.shape), alpha=group["lr"])
+                    weight.mul_(kept).sub_(change.reshape(weight.shape))
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:
