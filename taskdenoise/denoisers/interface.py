@@ -30,11 +30,13 @@ class Scan:
     name: str
     noise_scan: Array | None = None
     whitened: Array | None = None
-    """What `MriScan.all_combined` gave earlier for the same coils."""
+    """What `CoilScan.all_combined` gave earlier for the same coils."""
+    noise_gain: Array | None = None
+    """Of coils that were unfolded from an accelerated scan: see `CoilScan`."""
 
     @classmethod
     def of(cls, volume: Volume, whitened: Array | None = None) -> "Scan":
-        return cls(volume.slices, volume.planes, volume.name, volume.noise_scan, whitened)
+        return cls(volume.slices, volume.planes, volume.name, volume.noise_scan, whitened, volume.noise_gain)
 
     @property
     def count(self) -> int:

@@ -28,7 +28,7 @@ class SnacDenoiser(Denoiser):
 
     def analyse(self, series: Sequence[Scan], settings: MriSettings) -> Iterator["SnacAnalysis"]:
         for scan in series:
-            known = {"noise_scan": scan.noise_scan, "whitened": scan.whitened}
+            known = {"noise_scan": scan.noise_scan, "noise_gain": scan.noise_gain, "whitened": scan.whitened}
             yield SnacAnalysis(self.runner, MriScan(scan.slices, scan.name, whiten=settings.whiten, **known))
 
 

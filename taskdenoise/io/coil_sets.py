@@ -9,6 +9,7 @@ import numpy as np
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.volume import Volume
 from taskdenoise.io.raw import ArrayHints
+from taskdenoise.mri.checks import check_no_spikes
 from taskdenoise.mri.sources import without_phase
 
 
@@ -21,7 +22,7 @@ class CoilSet:
     coils: Array | None
     """Complex [z, y, x, coil], in any order in memory; None if the file held only magnitudes."""
     whitened: Array | None
-    """See `MriScan.all_combined`; None without coils."""
+    """See `CoilScan.all_combined`; None without coils."""
     steps: list[list[float]]
     origin: list[float]
     covariance: list[list[float]] | None
@@ -38,16 +39,23 @@ def read_coil_sets(path: Path | None, hints: ArrayHints) -> list[CoilSet]:
 
 
 def _coil_set(volume: Volume) -> CoilSet:
+    from taskdenoise.mri.coil_scan import CoilScan
     from taskdenoise.mri.covariance import sample_covariance
-    from taskdenoise.mri.scan import MriScan
 
-    scan = MriScan(volume.voxels, volume.name, noise_scan=volume.noise_scan)
-    coils = volume.voxels.reshape(-1, *scan.shape).transpose(1, 2, 3, 0) if np.iscomplexobj(volume.voxels) else None
+    voxels, whitened = volume.voxels, None
+    if voxels.ndim == 4:
+        scan = CoilScan(voxels, volume.name, noise_scan=volume.noise_scan, noise_gain=volume.noise_gain)
+        whitened = scan.all_combined()
+        shown = whitened[:, 0] * whitened[:, 1].real
+    else:
+        check_no_spikes(voxels, volume.name)
+        shown = voxels
+    coils = voxels.reshape(-1, *shown.shape).transpose(1, 2, 3, 0) if np.iscomplexobj(voxels) else None
     covariance = None if volume.noise_scan is None else sample_covariance(volume.noise_scan).view(float).tolist()
     return CoilSet(
-        without_phase(scan.all_shown()),
+        without_phase(shown).astype(np.float32),
         None if coils is None else coils.astype(np.complex64, copy=False),
-        scan.all_combined() if volume.voxels.ndim == 4 else None,
+        whitened,
         volume.steps.tolist(),
         volume.origin.tolist(),
         covariance,

@@ -5,21 +5,19 @@ import torch
 from torch import Tensor
 
 from taskdenoise.core.blur import blur
-from taskdenoise.mri.espirit import Sensitivities
+from taskdenoise.mri.espirit import Sensitivities, length
 from taskdenoise.runtime.tensors import to_array, to_tensor
 
 _REACH = 1.5  # pixels
 _CHANCE = 2.0  # times the power of noise, which its mean over that reach seldom passes
 
 
-def following_both(images: Tensor, found: Sensitivities, reference: Tensor, loudest: float) -> Tensor:
-    """Return [coil, y, x] maps that, where two things overlap, point along their sum in each pixel.
-
-    Noise that coils share can pass for a second thing. `loudest` is its greatest power over the mean; 1 if whitened.
-    """
+def following_both(images: Tensor, found: Sensitivities, reference: Tensor) -> Tensor:
+    """Return maps of whitened [coil, y, x] images that, where two things overlap, point along their sum."""
+    maps = found.maps
     if found.pairs is None:
-        return found.maps
-    explained = found.maps * (found.maps.conj() * images).sum(0)
+        return maps
+    explained = maps * (maps.conj() * images).sum(0)
     left = images - explained
     rows, columns = (
         torch.linspace(0, coarse - 1, fine).round().long()
@@ -31,14 +29,13 @@ def following_both(images: Tensor, found: Sensitivities, reference: Tensor, loud
     hidden[:, y, x] = (pairs * (pairs.conj() * left[:, y, x].T[..., None]).sum(1, keepdim=True)).sum(2).T
     hidden_power, left_power = blur(np.array([to_array(_power(part)) for part in (hidden, left)]), _REACH)
     noise = np.quantile(left_power[left_power >= 1e-6 * left_power.max()], 0.3) / (len(left) - 1)  # not in a mask
-    chance = float(_CHANCE * loudest * noise) + 1e-30
+    chance = float(_CHANCE * noise) + 1e-30
     share = to_tensor(1 - (chance / hidden_power.clip(min=chance)) ** 2)
     y, x = ((share > 1e-3) & (_power(hidden) > 0)).nonzero().T
     both = explained[:, y, x] + share[y, x] * hidden[:, y, x]
-    maps = found.maps.clone()
     maps[:, y, x] = both / _power(both).sqrt() * torch.exp(-1j * (reference.conj() @ both).angle())
     return maps
 
 
 def _power(coils: Tensor) -> Tensor:
-    return (coils.real.square() + coils.imag.square()).sum(0)
+    return length(coils).square()

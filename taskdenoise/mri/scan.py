@@ -1,14 +1,13 @@
 """An MR scan as the network wants it: one image a slice with uniform noise, whatever it was given as."""
 
-import threading
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.mri.checks import check_no_spikes
-from taskdenoise.mri.coils import CoilCombiner, Combined, noise_covariance, whitening_matrix
+from taskdenoise.mri.coil_scan import CoilScan
+from taskdenoise.mri.coils import Combined
 from taskdenoise.mri.noise import estimate_noise
 from taskdenoise.mri.noise_map import is_uniform, noise_map
 from taskdenoise.mri.patches import masked, sampled_slices
@@ -23,7 +22,7 @@ _REMEMBERED_SLICES = 12
 class MriScan:
     """Takes [z, y, x] magnitude or complex values, or [coil, z, y, x]. Safe to read from several threads.
 
-    `whitened` is what `all_combined` gave earlier for the same coils, and saves finding their maps again.
+    `whitened` is what `CoilScan.all_combined` gave earlier for the same coils, and saves finding their maps again.
     """
 
     def __init__(
@@ -33,20 +32,17 @@ class MriScan:
         *,
         whiten: bool = True,
         noise_scan: Array | None = None,
+        noise_gain: Array | None = None,
         whitened: Array | None = None,
     ) -> None:
         self._data, self._name = data, name
         self.shape = data.shape[-3:]
         self.dtype = np.complex64 if np.iscomplexobj(data) else np.float32
-        self.covariance = noise_covariance(data, noise_scan) if data.ndim == 4 else None
-        self._combiner = CoilCombiner(data, self.covariance, whitens=whiten) if data.ndim == 4 else None
+        known = {"noise_scan": noise_scan, "noise_gain": noise_gain, "whitened": whitened}
+        self._coils = CoilScan(data, name, whiten=whiten, **known) if data.ndim == 4 else None
         self._recent: dict[int, Combined] = {}
-        self._combined: dict[int, Combined] = {}
-        if whiten and whitened is not None:
-            self._combined = {k: Combined(image, shading.real) for k, (image, shading) in enumerate(whitened)}
-        self._locks: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
         sample = sampled_slices(self.shape[0])
-        if self._combiner:
+        if self._coils:
             for_each_slice(lambda k: self._as_given(sample[k]), len(sample))
         if not any(self._as_given(index).image.any() for index in sample):  # all the data lie elsewhere
             sample = [k for k in range(self.shape[0]) if data[..., k, :, :].any()][: len(sample)] or sample
@@ -89,13 +85,10 @@ class MriScan:
         return np.where(masked(images, self._darkest), 0, images)  # a rescale intercept moves padding off zero
 
     def _as_given(self, index: int) -> Combined:
-        with self._locks[index]:
-            if index in self._combined:
-                return self._combined[index]
-            check_no_spikes(self._data[..., index, :, :], self._name)
-            if not self._combiner:
-                return Combined(self._data[index].astype(self.dtype), np.ones(1, "f4"))
-            return self._combined.setdefault(index, self._combiner.combine(index))
+        if self._coils:
+            return self._coils[index]
+        check_no_spikes(self._data[index], self._name)
+        return Combined(self._data[index].astype(self.dtype), np.ones(1, "f4"))
 
     def _unfiltered(self, images: Array) -> Array:
         return self.noise.filtering.undo_masked(images / np.float32(self._level))
@@ -108,29 +101,16 @@ class MriScan:
     @property
     def summary(self) -> dict[str, Any]:
         """`correlation` is the size of the noise correlation between each two coils; empty without coils."""
-        correlation = []
-        if self.covariance is not None:
-            scale = np.sqrt(self.covariance.diagonal().real).clip(min=1e-100)
-            correlation = (np.abs(self.covariance) / np.outer(scale, scale)).round(2).tolist()
+        correlation = self._coils.correlation if self._coils else []
         return {"noise_level": self.noise_level, "snr": self.noise.snr, "correlation": correlation}
 
     def unwhitened_noise_ratio(self, index: int, row: int, column: int) -> float | None:
         """Return how many times noisier a voxel is when its coils are combined unwhitened; None without coils."""
-        if self._combiner is None or self.covariance is None:
-            return None
-        maps = self._combiner.maps(index)[:, row, column]
-        plain = (maps.conj() @ self.covariance @ maps).real
-        return max(1.0, float(np.sqrt(plain) * np.linalg.norm(whitening_matrix(self.covariance) @ maps)))
+        return self._coils.unwhitened_noise_ratio(index, row, column) if self._coils else None
 
     def unit(self, noise_level: float) -> float:
         """Return the noise of the slices' `image` before any filter, given that of the image that the user sees."""
         return noise_level / self._shown_share
-
-    def all_combined(self) -> Array:
-        """Return each slice's image and shading, as complex [z, 2, y, x]."""
-        for_each_slice(self._as_given, self.shape[0])
-        slices = map(self._as_given, range(self.shape[0]))
-        return np.array([(one.image, one.shading) for one in slices], np.complex64)
 
     def all_shown(self) -> Array:
         images = np.empty(self.shape, self.dtype)
