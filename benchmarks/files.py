@@ -40,7 +40,8 @@ for name in written:
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
         if name == "dicom":
-            write_dicom_series(series, Path(out, name), SimpleNamespace(weights_sha256=""), "denoised", "1")
+            given = [series] if "frames" in write_dicom_series.__annotations__ else series  # 0.5.0 takes one volume
+            write_dicom_series(given, Path(out, name), SimpleNamespace(weights_sha256=""), "denoised", "1")
         else:
             write_volume_file([series], Path(out, name), {})
         times[f"Write {name}"] = time.perf_counter() - start

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from taskdenoise import pipeline
 from taskdenoise.core.arrays import Array, Floats, Progress
+from taskdenoise.core.errors import InputError
 from taskdenoise.core.planes import acquired_planes, choose_planes
 from taskdenoise.denoisers.interface import Scan
 from taskdenoise.denoisers.settings import CtSettings, MriSettings, Settings
@@ -93,7 +94,8 @@ def denoise_mri(
     """Denoise an MR image. A magnitude also loses its noise floor.
 
     Args:
-        image: A magnitude, or a complex image whose coils are combined, as [z, y, x] or [y, x].
+        image: A magnitude, a signed image, or a complex one whose coils are combined, as [z, y, x] or [y, x].
+            The frames of a [frame, z, y, x] series are denoised together; a complex one needs `spacing_mm`.
         strength: Blends from the input (0) to the full result (1).
         look: "natural" or "smooth", as for `denoise_ct`.
         spacing_mm: The distance between voxels along each axis. It decides the plane that is denoised;
@@ -164,16 +166,19 @@ def _denoise_image(
     progress: Progress | None,
 ) -> Array:
     given = np.asarray(values)
-    volume = given[None] if given.ndim == 2 else given
-    pipeline.check(volume, name, settings)
+    is_series = given.ndim == 4 and len(given) > 0 and isinstance(settings, MriSettings)
+    if is_series and np.iscomplexobj(given) and spacing_mm is None:
+        raise InputError(
+            f"{name} is complex with the shape {given.shape}. Give coils to denoise_coils, or a series its spacing_mm."
+        )
+    frames = list(given) if is_series else [given[None] if given.ndim == 2 else given]
+    for volume in frames:
+        pipeline.check(volume, name, settings)
     if spacing_mm is None and not isinstance(settings, CtSettings):
         planes = acquired_planes(_UNIT_SPACING)
     else:
         spacing: Any = _THICK_SLICES if spacing_mm is None else spacing_mm
         is_in_plane = given.ndim == 2 and np.shape(spacing) == (2,)
         planes = choose_planes(volume.shape, (1.0, *spacing) if is_in_plane else spacing, directions)
-    return (
-        pipeline.denoise([Scan(planes.view(volume), planes, name)], settings, progress)
-        .frames[0]
-        .result.reshape(given.shape)
-    )
+    made = pipeline.denoise([Scan(planes.view(frame), planes, name) for frame in frames], settings, progress).frames
+    return np.stack([frame.result for frame in made]) if is_series else made[0].result.reshape(given.shape)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from taskdenoise.core.volume import DicomFrame
+from taskdenoise.io.dicom_frames import choices_among
 from taskdenoise.io.dicom_series import survey
 from taskdenoise.io.folders import list_below
 from taskdenoise.io.raw import is_raw, raw_files
@@ -19,8 +20,8 @@ class Entry:
     name: Path
     """Below the cohort's folder. A file's suffix stays, so that a.nii and a.nrrd do not share an output."""
     files: tuple[Path, ...]
-    frames: tuple[DicomFrame, ...] = ()
-    """For DICOM, the slices of one stack."""
+    frames: tuple[tuple[DicomFrame, ...], ...] = ()
+    """For DICOM, the slices of one stack, or of each frame of a series."""
     problem: str = ""
     left_out: str = ""
     """What it is, if not a scan to denoise."""
@@ -54,12 +55,15 @@ def _dicom_entries(files: list[Path], folder: Path) -> Iterator[Entry]:
     found = survey(files)
     damaged = dict(found.damaged)
     by_message = {message: file for file, message in damaged.items()}
-    for number, stack in enumerate(found.stacks, start=1):
-        frames = tuple(item.frame for item in stack.slices)
-        own = {frame.path for frame in frames}
-        if (lost := by_message.get(stack.problem)) and damaged.pop(lost, None):
+    for choice in choices_among(found.stacks):
+        frames = tuple(tuple(item.frame for item in stack.slices) for stack in choice.frames)
+        own, stack = {place.path for frame in frames for place in frame}, choice.frames[0]
+        if (lost := by_message.get(choice.problem)) and damaged.pop(lost, None):
             own.add(lost)
-        name, study = files[0].parent.relative_to(folder) / f"series-{number}", stack.tags.text("StudyInstanceUID")
-        yield Entry(name, tuple(sorted(own)), frames, stack.problem, study=study, is_capture=stack.is_capture)
+        name, study = (
+            files[0].parent.relative_to(folder) / f"series-{choice.label}",
+            stack.tags.text("StudyInstanceUID"),
+        )
+        yield Entry(name, tuple(sorted(own)), frames, choice.problem, study=study, is_capture=stack.is_capture)
     yield from (Entry(file.relative_to(folder), (file,), problem=why) for file, why in damaged.items())
     yield from (Entry(file.relative_to(folder), (file,), left_out=what) for file, what in found.left_out.items())

@@ -14,6 +14,7 @@ from taskdenoise.denoisers.settings import MriSettings
 @click.argument("source", metavar="IN", type=PATH)
 @click.argument("out", type=PATH)
 @click.option("--phase", type=PATH, help="The phase that goes with a magnitude, in radians or scanner integers.")
+@click.option("--imaginary", type=PATH, help="The imaginary part, where IN is the real part.")
 @options.denoising(MriSettings)
 @options.residual
 @options.figure
@@ -21,10 +22,12 @@ from taskdenoise.denoisers.settings import MriSettings
 @options.array_hints
 @options.series
 @click.option("--phase-series", metavar="N", help="Which series to take from --phase.")
+@click.option("--imaginary-series", metavar="N", help="Which series to take from --imaginary.")
 def mri(
     source: Path,
     out: Path,
     phase: Path | None,
+    imaginary: Path | None,
     residual: Path | None,
     figure: Path | None,
     keep_phase: bool,
@@ -33,10 +36,12 @@ def mri(
     variable: str | None,
     series: str | None,
     phase_series: str | None,
+    imaginary_series: str | None,
     **chosen: Any,
 ) -> None:
     """Denoise an MR scan: DICOM, a volume file, ISMRMRD, fastMRI, Siemens .dat, BART, NumPy or MATLAB.
 
+    The frames of a series, such as diffusion, multi-echo, cine or fMRI, are denoised together.
     OUT is a volume file, or a new folder for a DICOM series.
     """
     from taskdenoise.cli.mri_files import denoise_file
@@ -53,6 +58,8 @@ def mri(
             series=series,
             phase=phase,
             phase_series=phase_series,
+            imaginary=imaginary,
+            imaginary_series=imaginary_series,
             keep_phase=keep_phase,
             progress=progress,
         )

@@ -25,12 +25,22 @@ def denoise_file(
     series: str | None = None,
     phase: Path | None = None,
     phase_series: str | None = None,
+    imaginary: Path | None = None,
+    imaginary_series: str | None = None,
     keep_phase: bool = False,
     progress: Progress | None = None,
 ) -> str:
     """Return a summary for the user."""
-    outputs.check_paths(*paths_of(source, phase, Path(settings.weights) if settings.weights else None))
-    frames = read_mri(source, hints, series=series, phase=phase, phase_series=phase_series)
+    outputs.check_paths(*paths_of(source, phase, imaginary, Path(settings.weights) if settings.weights else None))
+    frames = read_mri(
+        source,
+        hints,
+        series=series,
+        phase=phase,
+        phase_series=phase_series,
+        imaginary=imaginary,
+        imaginary_series=imaginary_series,
+    )
     first = frames[0]
     outputs.check_geometry(frames, is_complex=keep_phase and np.iscomplexobj(first.voxels))
     denoised = pipeline.denoise([Scan.of(frame) for frame in frames], settings, progress)

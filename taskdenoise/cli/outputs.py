@@ -55,14 +55,12 @@ class Outputs:
             check_replaceable(self.figure, "figure")
 
     def check_geometry(self, frames: Sequence[Volume], *, is_complex: bool = False) -> None:
-        check_destinations(self.files, list({source.path for source in frames[0].sources}))
+        check_destinations(self.files, list({source.path for frame in frames for source in frame.sources}))
         for path in self.volumes.values():
             if volume_suffix(path):
                 check_file_can_hold(frames[0], path)
             if is_complex and volume_suffix(path) not in (".nrrd", ".nhdr", ".nii", ".nii.gz"):
                 raise InputError(f'"{path}" cannot hold complex values. Write .nrrd or .nii.')
-            if len(frames) > 1 and not volume_suffix(path):
-                raise InputError(f"{frames[0].name} holds {len(frames)} frames. Write a volume file, such as .nii.gz.")
 
     def write(
         self,
@@ -86,7 +84,7 @@ class Outputs:
                 if volume_suffix(path):
                     write_volume_file(frames, draft, provenance.fields(role))
                 else:
-                    write_dicom_series(frames[0], draft, provenance, role, study_uid)
+                    write_dicom_series(frames, draft, provenance, role, study_uid)
             if self.figure:
                 from taskdenoise.cli.figure import write_side_by_side  # matplotlib is slow to load
 

@@ -48,6 +48,8 @@ class Volume:
     """Of the values, where the file states one that is not HU."""
     component: str = ""
     """Of MR, where the file states it: magnitude, phase, real, imaginary, or a map such as that of ADC."""
+    diffusion: tuple[float, ...] = ()
+    """The b-value in s/mm2 and the gradient's direction in LPS, where DICOM gives them."""
     header: object = None
     """What a volume file's reader keeps, so that an output in that format has the same space, units and timing."""
     noise_gain: Array | None = None

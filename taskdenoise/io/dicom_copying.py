@@ -1,5 +1,7 @@
 """Copying the tags of a source image that a derived image may keep."""
 
+from collections.abc import Callable
+
 from pydicom import DataElement, Dataset, datadict
 from pydicom.charset import convert_encodings
 from pydicom.dataelem import RawDataElement
@@ -17,7 +19,8 @@ _STALE_KEYWORDS = """SmallestImagePixelValue LargestImagePixelValue SmallestPixe
     PixelPaddingRangeLimit DerivationCodeSequence NumberOfFrames FrameIncrementPointer PlanarConfiguration
     SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence DimensionOrganizationSequence
     DimensionIndexSequence DimensionOrganizationType ExtendedOffsetTable ExtendedOffsetTableLengths
-    DigitalSignaturesSequence MACParametersSequence InstanceCreatorUID RescaleType""".split()  # noqa: SIM905
+    DigitalSignaturesSequence MACParametersSequence InstanceCreatorUID RescaleType
+    SourceImageSequence""".split()  # noqa: SIM905
 _STALE = set(map(datadict.tag_for_keyword, _STALE_KEYWORDS))
 _CHARACTER_SET = 0x00080005
 
@@ -28,7 +31,8 @@ class TagCopier:
     def __init__(self) -> None:
         self._encoded: dict[object, RawDataElement | None] = {}
 
-    def copy(self, source: Dataset) -> Dataset:
+    def copies(self, source: Dataset) -> Callable[[], Dataset]:
+        """Return a function that gives a new copy for each of the file's slices."""
         character_set = tuple(Tags([source]).words("SpecificCharacterSet"))
         try:
             encodings = convert_encodings(list(character_set))
@@ -44,8 +48,12 @@ class TagCopier:
                 elements[tag] = element
         if not character_set:
             elements.pop(BaseTag(_CHARACTER_SET), None)
-        copy = Dataset(elements)  # type: ignore[arg-type]
-        copy.set_original_encoding(False, True, encodings if character_set else encodings[0])  # so it is not redone
+
+        def copy() -> Dataset:
+            made = Dataset(dict(elements))  # type: ignore[arg-type]
+            made.set_original_encoding(False, True, encodings if character_set else encodings[0])  # so it is not redone
+            return made
+
         return copy
 
 

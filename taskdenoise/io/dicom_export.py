@@ -44,7 +44,7 @@ def export_over_source(
     if "Air" in provenance.found:
         volume = replace(volume, unit=volume.unit or "US")  # which DICOM reads as "unspecified"
     with staged(Path(folder)) as draft:
-        write_dicom_series(volume, draft, provenance, role, new_uid())
+        write_dicom_series([volume], draft, provenance, role, new_uid())
 
 
 def _in_order_of(source: Volume, volume: Volume) -> Volume | None:

@@ -1,6 +1,6 @@
 """What one file holds: DICOM slices, something else, or damage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from pydicom.uid import UID
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.volume import DicomFrame
+from taskdenoise.io.dicom_mosaic import is_mosaic, mosaic_of
 from taskdenoise.io.dicom_tags import PIXEL_KEYWORDS, Tags, items_of, read_header
 from taskdenoise.io.dicom_traits import TRAITS, Trait, Value
 
@@ -29,10 +30,7 @@ class Slice:
     orientation: tuple[float, ...]
     pixel_mm: tuple[float, ...]
     is_compressed: bool
-
-    @cached_property
-    def traits(self) -> dict[Trait, Value]:
-        return {trait: trait.read(self.tags) for trait in TRAITS}
+    traits: dict[Trait, Value]
 
     @cached_property
     def number(self) -> int:
@@ -127,7 +125,10 @@ def _contents(path: Path, header: FileDataset, tags: Tags) -> Contents:
             "If the file is sound, save it as a volume file from Slicer or dcm2niix.",
         )
     shape, is_compressed = (int(rows), int(columns)), length == _UNDEFINED_LENGTH
-    slices = (_slice(path, k, frame, shape, is_compressed) for k, frame in enumerate(frames))
+    slices = [_slice(path, k, frame, shape, is_compressed) for k, frame in enumerate(frames)]
+    if is_mosaic(tags) and not groups and (mosaic := mosaic_of(header, tags)):
+        places = (DicomFrame(path, k, position) for k, position in enumerate(mosaic.positions))
+        slices = [replace(slices[0], frame=place, shape=mosaic.tile) for place in places]
     return Contents(path, tags, tuple(slices))
 
 
@@ -138,7 +139,8 @@ def _slice(path: Path, index: int, tags: Tags, shape: tuple[int, int], is_compre
     axes = np.reshape(orientation, (2, 3))
     if np.abs(axes @ axes.T - np.eye(2)).max() > 0.05:
         raise _bad_value(tags, "ImageOrientationPatient")
-    return Slice(DicomFrame(path, index, position), tags, shape, orientation, pixel_mm, is_compressed)
+    traits = {trait: trait.read(tags) for trait in TRAITS}
+    return Slice(DicomFrame(path, index, position), tags, shape, orientation, pixel_mm, is_compressed, traits)
 
 
 def _needed(tags: Tags, keyword: str, count: int, least: float, most: float) -> tuple[float, ...]:

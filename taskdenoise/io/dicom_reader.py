@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -13,11 +14,13 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.limits import MOST_PIXELS_A_SLICE, check_size
 from taskdenoise.core.volume import Volume, position_tolerance_mm
+from taskdenoise.io.dicom_contrast import acquired_at
 from taskdenoise.io.dicom_files import Slice
+from taskdenoise.io.dicom_mosaic import tiles_of
 from taskdenoise.io.dicom_pixels import stored_values
 from taskdenoise.io.dicom_stacking import Stack
 from taskdenoise.io.dicom_tags import Tags, quietly, read_header
-from taskdenoise.io.dicom_traits import ACQUISITION, COMPONENT, UNIT
+from taskdenoise.io.dicom_traits import ACQUISITION, B_VALUE, COMPONENT, GRADIENT, TRIGGER_TIME, UNIT
 
 _MOST_THREADS = 8
 _LARGEST_RESCALE = 1e20
@@ -25,28 +28,38 @@ _LARGEST_RESCALE = 1e20
 
 def read_stack(stack: Stack, name: str) -> Volume:
     """Return rescaled values (HU for CT), with the slices' own positions."""
+    return read_stacks([stack], name)[0]
+
+
+def read_stacks(stacks: Sequence[Stack], name: str) -> list[Volume]:
+    """As `read_stack`, for the frames of a series. A file that holds several is decoded once."""
     with quietly():
-        volume = stack_layout(stack, name)
-        _check_kind(stack, name)
-        voxels, by_file = np.empty(volume.voxels.shape, np.float32), defaultdict(list)
-        for target, item in zip(voxels, stack.slices, strict=True):
-            by_file[item.frame.path].append((target, item.frame.index, rescale_of(item.tags, item.frame.path)))
-        has_table = bool(stack.tags.words("ModalityLUTSequence"))
+        volumes, by_file = [stack_layout(stack, name) for stack in stacks], defaultdict(list)
+        shape, time_step = volumes[0].voxels.shape, _time_step(stacks)
+        check_size((len(stacks), *shape), name)
+        voxels = np.empty((len(stacks), *shape), np.float32)
+        for frame, stack in zip(voxels, stacks, strict=True):
+            _check_kind(stack, name)
+            for target, item in zip(frame, stack.slices, strict=True):
+                by_file[item.frame.path].append((target, item.frame.index, rescale_of(item.tags, item.frame.path)))
+        has_table = bool(stacks[0].tags.words("ModalityLUTSequence"))
 
         def fill(path: Path) -> None:
             stored = stored_values(path)
+            if stored.shape[1:] != shape[1:]:
+                stored = tiles_of(stored[0], shape[1:])
             for target, index, (slope, intercept) in by_file[path]:
                 if has_table:
                     target[...] = _looked_up(stored[index], path)
                 else:
                     np.add(stored[index] if slope == 1 else stored[index] * slope, intercept, target, dtype=float)
 
-        if stack.slices[0].is_compressed:
+        if stacks[0].slices[0].is_compressed:
             with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
                 list(pool.map(fill, by_file))
         else:
             list(map(fill, by_file))
-    return replace(volume, voxels=voxels)
+    return [replace(volume, voxels=frame, time_step=time_step) for volume, frame in zip(volumes, voxels, strict=True)]
 
 
 def stack_layout(stack: Stack, name: str) -> Volume:
@@ -70,6 +83,7 @@ def stack_layout(stack: Stack, name: str) -> Volume:
         note=f"Joined the {acquisitions} acquisitions of {name}, which lie end to end." * (acquisitions > 1),
         unit=str(first.traits[UNIT]),
         component=str(first.traits[COMPONENT]),
+        diffusion=tuple(map(float, (*first.traits[B_VALUE], *first.traits[GRADIENT]))) if first.traits[B_VALUE] else (),
     )
 
 
@@ -80,6 +94,17 @@ def rescale_of(tags: Tags, path: Path) -> tuple[float, float]:
         if tags.words(keyword) and (value is None or abs(value) > _LARGEST_RESCALE):
             raise InputError(f'"{path.name}" has a bad value in its tag {keyword}: {tags.text(keyword)[:80]!r}.')
     return tags.number("RescaleSlope") or 1.0, tags.number("RescaleIntercept") or 0.0
+
+
+def _time_step(stacks: Sequence[Stack]) -> float:
+    """Return the usual seconds from one frame to the next, or 1 where they are not apart in time, as for echoes."""
+    firsts = [stack.slices[0] for stack in stacks]
+    triggers = [float(time) / 1000 for item in firsts for time in item.traits[TRIGGER_TIME][:1]]
+    moments = list(filter(None, (acquired_at(item.tags) for item in firsts)))
+    for times in (triggers, [(moment - moments[0]).total_seconds() for moment in moments]):
+        if len(times) > 1 and (step := float(np.median(np.diff(times)))) > 0:
+            return step
+    return 1.0
 
 
 def _steps(slices: list[Slice]) -> Array:
@@ -104,8 +129,12 @@ def _check_kind(stack: Stack, name: str) -> None:
     colour = stack.tags.text("PhotometricInterpretation")
     if colour != "MONOCHROME2":
         raise InputError(f"{name} is a colour or inverted image ({colour[:20]!r}). Use the scanner's original series.")
-    if {"MOSAIC", "VFRAME"} & set(stack.tags.words("ImageType")):
-        raise InputError(f"{name} is a mosaic, with its slices tiled into one image. Convert it with dcm2niix.")
+    is_whole = stack.slices[0].shape[0] == stack.tags.number("Rows")
+    if {"MOSAIC", "VFRAME"} & set(stack.tags.words("ImageType")) and is_whole:
+        raise InputError(
+            f"{name} is a mosaic without the Siemens private header that places its slices. "
+            "Export it again with its private tags, or convert it with dcm2niix."
+        )
     lacking = [item for item in stack.slices if not item.tags.words("RescaleIntercept")]
     if 0 < len(lacking) < len(stack.slices) and any(item.tags.number("RescaleIntercept") for item in stack.slices):
         raise InputError(

@@ -30,13 +30,14 @@ def stacks_in(files: Sequence[Path]) -> list[Stack]:
     return survey(files).stacks
 
 
-def stack_of(frames: Sequence[DicomFrame]) -> Stack:
-    """Return again a stack that a survey found, perhaps in another process."""
+def stacks_again(stacks: Sequence[Sequence[DicomFrame]]) -> list[Stack]:
+    """Return again the stacks that a survey found, perhaps in another process."""
+    frames = [frame for stack in stacks for frame in stack]
     with quietly():
         found = {item.frame: item for path in {frame.path for frame in frames} for item in contents_of(path).slices}
     if changed := [frame.path.name for frame in frames if frame not in found]:
         raise InputError(f'"{changed[0]}" has changed since the folder was listed. Run again.')
-    return Stack([found[frame] for frame in frames])
+    return [Stack([found[frame] for frame in stack]) for stack in stacks]
 
 
 def survey(files: Sequence[Path]) -> Survey:

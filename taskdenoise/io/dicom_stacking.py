@@ -65,9 +65,13 @@ def stacks_of(series: Iterable[Slice]) -> list[Stack]:
 def joined(stacks: Sequence[Stack]) -> Stack:
     """Return several stacks as one, as the user asks."""
     slices = _in_order([item for stack in stacks for item in stack.slices])
-    if len(_by_grid(slices)) > 1 or _levels(slices)[-1] + 1 < len(slices):
+    if not share_a_grid(slices) or _levels(slices)[-1] + 1 < len(slices):
         raise InputError("Those series make no single volume: they share positions, or differ in size or direction.")
     return Stack(slices, problem=next((stack.problem for stack in stacks if stack.problem), ""))
+
+
+def share_a_grid(slices: list[Slice]) -> bool:
+    return len(_by_grid(slices)) == 1
 
 
 def _without_copies(slices: Iterable[Slice]) -> list[Slice]:

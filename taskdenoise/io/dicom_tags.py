@@ -24,6 +24,7 @@ _GROUPS = """PlanePositionSequence PlaneOrientationSequence PixelMeasuresSequenc
     CTReconstructionSequence CTXRayDetailsSequence MultienergyCTCharacteristicsSequence RealWorldValueMappingSequence
     MeasurementUnitsCodeSequence UnassignedSharedConvertedAttributesSequence
     UnassignedPerFrameConvertedAttributesSequence""".split()  # noqa: SIM905
+_GROUP_KEYS: list[str | int] = [*_GROUPS, 0x002111FE]  # the last holds what Siemens says of a frame
 
 
 @contextmanager
@@ -112,7 +113,7 @@ def items_of(holder: Dataset, key: str | int) -> list[Dataset]:
 
 def _with_groups(holder: Dataset) -> Iterator[Dataset]:
     yield holder
-    for keyword in _GROUPS:
+    for keyword in _GROUP_KEYS:
         if _entry(keyword)[0] in holder.keys():  # noqa: SIM118 - a Dataset's own `in` is slow
             for item in items_of(holder, keyword)[:1]:
                 yield from _with_groups(item)

@@ -116,14 +116,20 @@ UNIT = Trait("in {}", unit, Parts.ALWAYS)
 ECHO_TIME = Trait("TE {} ms", _numbers("EffectiveEchoTime", "EchoTime"), tolerance=0.02)
 ACQUISITION = Trait("acquisition {}", _numbers("AcquisitionNumber"), Parts.UNLESS_TABLE_STEPS)
 TRIGGER_TIME = Trait("trigger time {} ms", _trigger_time, Parts.IF_WHOLE_VOLUMES)
+IMAGE_TYPE = Trait("{}", lambda tags: "/".join(_image_type(tags)), Parts.UNLESS_END_TO_END)
+TIME_POINT = Trait("time point {}", _numbers("TemporalPositionIndex", "TemporalPositionIdentifier"))
+B_VALUE = Trait("b {}", _b_value, tolerance=0.5)
+GRADIENT = Trait("gradient {}", _numbers("DiffusionGradientOrientation", SI=0x0019100E), tolerance=0.01)
+SERIES_NUMBER = Trait("", _numbers("SeriesNumber"))
+PATIENT = Trait("patient {}", lambda tags: tags.text("PatientID"))
 TRAITS = (
     COMPONENT,
     UNIT,
-    Trait("", _numbers("SeriesNumber")),
-    Trait("patient {}", lambda tags: tags.text("PatientID")),
+    SERIES_NUMBER,
+    PATIENT,
     Trait("study {}", lambda tags: tags.text("StudyInstanceUID")),
     Trait("frame of reference {}", lambda tags: tags.text("FrameOfReferenceUID")),
-    Trait("{}", lambda tags: "/".join(_image_type(tags)), Parts.UNLESS_END_TO_END),
+    IMAGE_TYPE,
     Trait("echo {}", _numbers("EchoNumbers")),
     ECHO_TIME,
     Trait("TI {} ms", _numbers("InversionTimes", "InversionTime"), tolerance=0.5),
@@ -131,13 +137,13 @@ TRAITS = (
     Trait("kernel {}", lambda tags: tags.text("ConvolutionKernel"), Parts.UNLESS_END_TO_END),
     Trait("{} kV", _numbers("KVP"), tolerance=2),
     Trait("{} keV", _numbers("MonoenergeticEnergyEquivalent")),
-    Trait("time point {}", _numbers("TemporalPositionIndex", "TemporalPositionIdentifier")),
+    TIME_POINT,
     Trait(
         "phase {}", _numbers("NominalPercentageOfCardiacPhase", "NominalPercentageOfRespiratoryPhase", PH=0x20011008)
     ),
     Trait("{}", lambda tags: tags.text("ASLContext") or (tags.text(0x20051429) if _maker(tags) == "PH" else "")),
-    Trait("b {}", _b_value, tolerance=0.5),
-    Trait("gradient {}", _numbers("DiffusionGradientOrientation", SI=0x0019100E), tolerance=0.01),
+    B_VALUE,
+    GRADIENT,
     Trait("stack {}", lambda tags: tags.text("StackID"), Parts.UNLESS_END_TO_END),
     ACQUISITION,
     Trait("at {} s of the day", _ct_seconds, Parts.UNLESS_END_TO_END, tolerance=5),

@@ -1,8 +1,9 @@
-"""Writing a volume as a derived DICOM series."""
+"""Writing a volume, or the frames of a series, as a derived DICOM series."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from io import BytesIO
 from pathlib import Path
 
@@ -16,7 +17,9 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.provenance import Provenance
 from taskdenoise.core.volume import DicomFrame, Volume
+from taskdenoise.io.dicom_contrast import keep_diffusion, keep_timing_of_frame, keep_timing_of_tile
 from taskdenoise.io.dicom_copying import TagCopier
+from taskdenoise.io.dicom_mosaic import is_mosaic
 from taskdenoise.io.dicom_reader import rescale_of
 from taskdenoise.io.dicom_tags import Tags, items_of, quietly, read_header
 
@@ -24,7 +27,6 @@ _LARGEST_STORED = 32767
 _GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
 _ONE_A_SERIES = ("SeriesNumber", "StudyInstanceUID", "FrameOfReferenceUID")  # even where the sources disagree
 _CLASSES = {"CT": uid.CTImageStorage, "MR": uid.MRImageStorage}
-_FROM_FRAME = {"EchoTime": "EffectiveEchoTime", "RepetitionTime": "RepetitionTime", "FlipAngle": "FlipAngle"}
 # The standard wants these even when they are unknown.
 _PRESENT_IF_EMPTY = """PatientName PatientID PatientBirthDate PatientSex StudyDate StudyTime StudyID AccessionNumber
     ReferringPhysicianName Manufacturer PositionReferenceIndicator""".split()  # noqa: SIM905
@@ -39,37 +41,45 @@ def new_uid() -> str:
     return uid.generate_uid(None)
 
 
-def write_dicom_series(volume: Volume, folder: Path, provenance: Provenance, role: str, study_uid: str) -> None:
-    """Write one file a slice, in the study of `volume.sources`, or else in a new one with `study_uid`."""
+def write_dicom_series(
+    frames: Sequence[Volume], folder: Path, provenance: Provenance, role: str, study_uid: str
+) -> None:
+    """Write one file a slice, frame after frame, in the study of their sources or in a new one with `study_uid`."""
     folder.mkdir()
     with quietly():
-        for number, dataset in enumerate(_datasets(volume, provenance, role, study_uid), start=1):
+        for number, dataset in enumerate(_datasets(frames, provenance, role, study_uid), start=1):
             encoded = BytesIO()  # pydicom would bury a full disk's error in a traceback
             dataset.save_as(encoded, enforce_file_format=True)
             (folder / f"{number:05}.dcm").write_bytes(encoded.getbuffer())
 
 
-def _datasets(volume: Volume, provenance: Provenance, role: str, study_uid: str) -> Iterator[Dataset]:
-    now, series_uid, copier = datetime.now(), new_uid(), TagCopier()
-    header_of = lru_cache(maxsize=1)(_source_header)
-    first = volume.sources[0] if volume.sources else None
-    source_step = abs(rescale_of(_tags(header_of(first.path), first), first.path)[0]) if first else 1.0
-    slope, intercept = _rescale(volume, source_step)
+def _datasets(frames: Sequence[Volume], provenance: Provenance, role: str, study_uid: str) -> Iterator[Dataset]:
+    now, series_uid = datetime.now(), new_uid()
+    source_of = lru_cache(maxsize=1)(partial(_Source.read, copier=TagCopier()))
+    first = frames[0].sources[0] if frames[0].sources else None
+    source_step = abs(rescale_of(source_of(first.path).tags(first), first.path)[0]) if first else 1.0
+    slope, intercept = _rescale(frames, source_step)
     shared: list[DataElement] = []
-    for index, image in enumerate(volume.voxels):
+    places = ((turn, volume, index) for turn, volume in enumerate(frames) for index in range(len(volume.voxels)))
+    for number, (turn, volume, index) in enumerate(places, start=1):
+        image = volume.voxels[index]
         if volume.sources:
             frame = volume.sources[index]
-            dataset, tags = copier.copy(header_of(frame.path)), _tags(header_of(frame.path), frame)
+            dataset, tags = source_of(frame.path).copy(), source_of(frame.path).tags(frame)
             _derive(dataset, tags, frame)
             if role == "denoised":
                 _keep_padding(dataset, tags, rescale_of(tags, frame.path), (slope, intercept))
         else:
             dataset = _unattached(volume, study_uid)
+            if len(frames) > 1:
+                dataset.AcquisitionNumber = dataset.TemporalPositionIdentifier = turn + 1
+                dataset.NumberOfTemporalPositions = len(frames)
+                dataset.TemporalResolution = _decimals([1000 * volume.time_step])
         _describe(dataset, volume.modality, provenance, role)
         shared = shared or [dataset[keyword] for keyword in _ONE_A_SERIES if keyword in dataset]
         for element in shared:
             dataset.add(element)
-        dataset.SeriesInstanceUID, dataset.InstanceNumber = series_uid, index + 1
+        dataset.SeriesInstanceUID, dataset.InstanceNumber = series_uid, number
         dataset.SeriesDate = dataset.ContentDate = dataset.InstanceCreationDate = f"{now:%Y%m%d}"
         dataset.SeriesTime = dataset.ContentTime = dataset.InstanceCreationTime = f"{now:%H%M%S}"
         if not all(keyword in dataset for keyword in _GEOMETRY):
@@ -90,25 +100,32 @@ def _datasets(volume: Volume, provenance: Provenance, role: str, study_uid: str)
         yield dataset
 
 
-def _source_header(path: Path) -> Dataset:
-    try:
-        return read_header(path, stop_before_pixels=True)
-    except Exception as error:
-        raise InputError(f'"{path.name}" can no longer be read. Leave the input in place until the end.') from error
+@dataclass(frozen=True)
+class _Source:
+    copy: Callable[[], Dataset]
+    shared: Tags
+    groups: list[Dataset]
 
+    @classmethod
+    def read(cls, path: Path, copier: TagCopier) -> "_Source":
+        try:
+            header = read_header(path, stop_before_pixels=True)
+        except Exception as error:
+            raise InputError(f'"{path.name}" can no longer be read. Leave the input in place until the end.') from error
+        return cls(copier.copies(header), Tags.of_file(header), items_of(header, "PerFrameFunctionalGroupsSequence"))
 
-def _tags(header: Dataset, frame: DicomFrame) -> Tags:
-    groups = items_of(header, "PerFrameFunctionalGroupsSequence")
-    return Tags.of_file(header).of_frame(groups[frame.index]) if groups else Tags.of_file(header)
+    def tags(self, frame: DicomFrame) -> Tags:
+        return self.shared.of_frame(self.groups[frame.index]) if self.groups else self.shared
 
 
 def _decimals(values: Array | tuple[float, ...] | list[float]) -> list[DSfloat]:
     return [DSfloat(float(value), auto_format=True) for value in values]
 
 
-def _rescale(volume: Volume, source_step: float) -> tuple[float, float]:
+def _rescale(frames: Sequence[Volume], source_step: float) -> tuple[float, float]:
     """Whole HU, or the source's finer step, where that fits in 16 bits; otherwise the step that uses all of them."""
-    low, high = float(volume.voxels.min()), float(volume.voxels.max())
+    volume = frames[0]
+    low, high = min(float(one.voxels.min()) for one in frames), max(float(one.voxels.max()) for one in frames)
     intercept = float(f"{(low + high) / 2:.7g}") if volume.modality == "CT" and volume.unit else 0.0
     largest, step = max(high - intercept, intercept - low), min(1.0, source_step)
     if largest == 0 or (volume.modality == "CT" and not volume.unit and largest <= step * _LARGEST_STORED):
@@ -125,11 +142,12 @@ def _derive(dataset: Dataset, source: Tags, frame: DicomFrame) -> None:
     if source.words("NumberOfFrames"):
         reference.ReferencedFrameNumber = frame.index + 1
         dataset.pop("ImagePositionPatient", None)
-        for keyword, in_frame in _FROM_FRAME.items():
-            if values := source.numbers(in_frame):
-                setattr(dataset, keyword, _decimals(values[:1]))
-        if "IR" not in source.words("ScanningSequence"):  # a classic image may have it only then
-            dataset.pop("InversionTime", None)
+        keep_timing_of_frame(dataset, source)
+    elif is_mosaic(source):
+        for keyword in ("ImagePositionPatient", "SliceLocation"):
+            dataset.pop(keyword, None)
+        keep_timing_of_tile(dataset, source, frame.index)
+    keep_diffusion(dataset, source)
     dataset.SourceImageSequence = [reference]
 
 

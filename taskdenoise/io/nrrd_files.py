@@ -205,12 +205,14 @@ def _fits(layout: _Layout, frames: Sequence[Volume]) -> bool:
 
 def _describe(frames: Sequence[Volume]) -> list[str]:
     """Several frames lie along a fourth axis of space, which is how ITK keeps a time step."""
-    volume, has_frames = frames[0], len(frames) > 1
+    volume, gradients = frames[0], _diffusion_keys(frames)
+    has_frames = len(frames) > 1 and not gradients
     rows = np.diag([0, 0, 0, volume.time_step])
     rows[:3, :3] = volume.steps[::-1]
     width = 3 + has_frames
     shape = (*volume.voxels.shape[::-1], len(frames))
     axes = [(shape[k], nrrd.format_vector(rows[k, :width]), "domain") for k in range(width)]
+    axes += [(len(frames), "none", "list")] * bool(gradients)
     axes = [(2, "none", "complex")] * np.iscomplexobj(volume.voxels) + axes
     sizes, directions, kinds = (" ".join(map(str, column)) for column in zip(*axes, strict=True))
     return [
@@ -221,4 +223,23 @@ def _describe(frames: Sequence[Volume]) -> list[str]:
         f"kinds: {kinds}",
         f"space origin: {nrrd.format_vector(np.append(volume.origin, 0)[:width])}",
         *([f"sample units: {ascii(volume.unit)[1:-1]}"] if volume.unit else []),
+        *gradients,
+    ]
+
+
+def _diffusion_keys(frames: Sequence[Volume]) -> list[str]:
+    """Return the header of a diffusion series as Slicer reads it, in which a gradient's length gives its b-value."""
+    if len(frames) == 1 or not any(len(frame.diffusion) == 4 for frame in frames):
+        return []
+    if any(len(frame.diffusion) < 4 and any(frame.diffusion) for frame in frames):  # a b-value with no direction
+        return []
+    table = np.array([(*frame.diffusion, 0, 0, 0, 0)[:4] for frame in frames], float)
+    if not (largest := table[:, 0].max()) > 0:
+        return []
+    gradients = table[:, 1:] * np.sqrt(table[:, :1].clip(min=0) / largest)
+    return [
+        "measurement frame: (1,0,0) (0,1,0) (0,0,1)",
+        "modality:=DWMRI",
+        f"DWMRI_b-value:={largest:g}",
+        *(f"DWMRI_gradient_{k:04}:={x:.8f} {y:.8f} {z:.8f}" for k, (x, y, z) in enumerate(gradients)),
     ]

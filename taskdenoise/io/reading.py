@@ -9,18 +9,22 @@ from typing import TypeAlias
 from taskdenoise.core.errors import InputError, option
 from taskdenoise.core.volume import DicomFrame, Volume
 from taskdenoise.io.dicom_files import NOT_DICOM
-from taskdenoise.io.dicom_reader import read_stack
-from taskdenoise.io.dicom_series import Survey, stack_of, survey
+from taskdenoise.io.dicom_frames import choices_among
+from taskdenoise.io.dicom_reader import read_stack, read_stacks
+from taskdenoise.io.dicom_series import Survey, stacks_again, survey
 from taskdenoise.io.dicom_stacking import Stack, joined
 from taskdenoise.io.folders import files_below
 from taskdenoise.io.volume_files import SUFFIXES, files_of, is_volume_file, read_volume_file
 
 _MOST_LISTED = 60
 
-Source: TypeAlias = Path | tuple[DicomFrame, ...]
-"""A file, a DICOM folder, or the slices of one DICOM stack."""
+Source: TypeAlias = Path | tuple[tuple[DicomFrame, ...], ...]
+"""A file, a DICOM folder, or the slices of each DICOM stack in a series."""
 Series: TypeAlias = int | str | None
-"""Which stack of a DICOM folder to take, counting from 1. Several, as in "1+2", are joined."""
+"""Which stack of a DICOM folder to take, counting from 1. Several, as in "1+2", are joined.
+
+"3-19" is the series whose frames are those stacks.
+"""
 
 
 def paths_of(*sources: Source | None) -> list[Path]:
@@ -37,10 +41,10 @@ def read_volume(path: Path, series: Series = None) -> Volume:
     return first
 
 
-def read_frames(path: Source, series: Series = None, series_option: str = "series") -> list[Volume]:
-    """Read a volume file, or DICOM."""
+def read_frames(path: Source, series: Series = None, series_option: str = "series", part: str = "") -> list[Volume]:
+    """Read a volume file, or DICOM. Where one series alone is the `part` wanted, such as "phase", it is taken."""
     if not isinstance(path, Path):
-        return [read_stack(stack_of(path), f'"{path[0].path.parent.name}"')]
+        return read_stacks(stacks_again(path), f'"{path[0][0].path.parent.name}"')
     if not path.exists():
         raise InputError(f'"{path}" does not exist.')
     if not (path.is_file() or path.is_dir()):
@@ -49,9 +53,9 @@ def read_frames(path: Source, series: Series = None, series_option: str = "serie
         check_one_series(path, series, series_option)
         return read_volume_file(path)
     found = survey(files_below(path))
-    if not found.stacks or (series is None and len(found.stacks) == 1 and found.damaged):
+    if not found.stacks or (series is None and found.damaged and len(choices_among(found.stacks)) == 1):
         raise InputError(next(iter(found.damaged.values()), "") or _why_no_slices(path, found))
-    return [read_stack(_chosen(found.stacks, series, path, series_option), f'"{path.resolve().name}"')]
+    return read_stacks(_chosen(found.stacks, series, path, series_option, part), f'"{path.resolve().name}"')
 
 
 def check_one_series(path: Path, series: Series, series_option: str) -> None:
@@ -82,17 +86,30 @@ def volume_files_among(files: list[Path]) -> tuple[dict[Path, list[Path]], list[
     return volumes, [file for file in files if file not in taken]
 
 
-def _chosen(stacks: list[Stack], series: Series, path: Path, series_option: str) -> Stack:
-    wanted = "1" if series is None and len(stacks) == 1 else str(series)
-    numbers = list(map(int, wanted.split("+"))) if re.fullmatch(r"\d{1,9}(\+\d{1,9})*", wanted) else [0]
-    if all(1 <= number <= len(stacks) for number in numbers):
-        return joined([stacks[number - 1] for number in numbers]) if len(numbers) > 1 else stacks[numbers[0] - 1]
-    lines = [f"\n  {option(series_option, k)}: {stack}" for k, stack in enumerate(stacks[:_MOST_LISTED], start=1)]
-    more = f"\n  and so on, up to {len(stacks)}." * (len(stacks) > _MOST_LISTED)
+def _chosen(stacks: list[Stack], series: Series, path: Path, series_option: str, part: str) -> list[Stack]:
+    if re.fullmatch(r"\d{1,9}(\+\d{1,9})*", str(series)):
+        numbers = list(map(int, str(series).split("+")))
+        if all(1 <= number <= len(stacks) for number in numbers):
+            return [joined([stacks[number - 1] for number in numbers]) if len(numbers) > 1 else stacks[numbers[0] - 1]]
+    choices = choices_among(stacks)
+    if series is None:
+        matches = [choice for choice in choices if part and choice.component == part] or choices
+    else:
+        matches = [choice for choice in choices if choice.label == series]
+    if len(matches) == 1:
+        if matches[0].problem:
+            raise InputError(matches[0].problem)
+        return matches[0].frames
+    lines = [f"\n  {option(series_option, _as_typed(choice.label))}: {choice}" for choice in choices[:_MOST_LISTED]]
+    more = f"\n  and so on, up to {len(stacks)}." * (len(choices) > _MOST_LISTED)
     raise InputError(
-        f'"{path}" holds {len(stacks)} series or acquisitions. '
+        f'"{path}" holds {len(choices)} series or acquisitions. '
         f"Choose one, or join parts of one volume as in {option(series_option, '1+2')}:{''.join(lines)}{more}"
     )
+
+
+def _as_typed(label: str) -> Series:
+    return int(label) if label.isdecimal() else label
 
 
 def _why_no_slices(path: Path, found: Survey) -> str:

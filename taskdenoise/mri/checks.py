@@ -6,11 +6,13 @@ from scipy import fft
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError, option
 from taskdenoise.core.limits import check_size
+from taskdenoise.core.volume import Volume
 from taskdenoise.mri.patches import sampled_slices
-from taskdenoise.mri.sources import looks_like_phase
+from taskdenoise.mri.sources import looks_like_phase, spans_a_turn
 
 MOST_COILS = 128
 _WIDEST_RANGE = 1e10
+_AIR_HU, _LUNG_HU, _FAT_HU, _SOFT_TISSUE_HU = (-1050, -950), (-950, -650), (-130, -60), (20, 80)
 
 
 def check_modality(modality: str, name: str) -> None:
@@ -24,9 +26,43 @@ def check_component(component: str, name: str) -> None:
             f"{name} is a computed map ({component.removesuffix(' map')}), whose noise is not a magnitude's. "
             "Denoise the images that it was computed from."
         )
-    if component not in ("", "magnitude"):
-        together = f", and give this one with {option('phase')}" if component == "phase" else ""
-        raise InputError(f"{name} is the {component} part of a complex image. Denoise the magnitude{together}.")
+    if component == "phase":
+        raise InputError(
+            f"{name} is the phase part of a complex image. "
+            f"Denoise the magnitude, and give this one with {option('phase')}."
+        )
+
+
+def check_partners(first: Volume, second: Volume, part: str) -> None:
+    """`second` is given as the "phase" of a magnitude, or as the "imaginary" part that goes with a real one."""
+    if second.component not in ("", part):
+        raise InputError(f"{second.name} is a {second.component} image, not the {part}. Give the {part} series.")
+    if not first.lies_on(second):
+        raise InputError(f"{second.name} does not cover the same voxels as {first.name}.")
+    if part == "phase" and (first.component in ("real", "imaginary") or is_signed(first.voxels)):
+        raise InputError(
+            f"{first.name} has negative values, so it is no magnitude to go with a phase. "
+            f"If it is a real part, give the other with {option('imaginary')}."
+        )
+    if part == "imaginary":
+        if first.component not in ("", "real"):
+            raise InputError(f"{first.name} is a {first.component} image. Give the real part first.")
+        check_image(second.voxels, second.name)
+
+
+def is_signed(image: Array) -> bool:
+    """Whether real [..., z, y, x] values are no magnitude, which interpolation takes only just below zero."""
+    if image.dtype.kind not in "if":
+        return False
+    sample = image[..., sampled_slices(image.shape[-3]), ::2, ::2]
+    if np.mean(sample < -0.1 * float(sample.max())) > 0.02:
+        return True
+    below = -sample[sample < 0].astype(np.float32)
+    if below.size < 0.05 * sample.size:
+        return False
+    # Signed air has as many values, and as large, on each side of zero.
+    reach = np.quantile(below, 0.9)
+    return bool(np.count_nonzero((sample > 0) & (sample < reach)) < 1.5 * below.size)
 
 
 def check_finite(values: Array, name: str) -> None:
@@ -50,20 +86,40 @@ def check_image(image: Array, name: str) -> None:
     if image.dtype.kind not in "iufc":
         raise InputError(f"{name} holds {image.dtype} values, but an MR image holds real or complex numbers.")
     if image.ndim != 3:
-        raise InputError(f"{name} has the shape {image.shape}. Give one [z, y, x] volume; coils go to denoise_coils.")
+        raise InputError(f"{name} has the shape {image.shape}. Give [z, y, x], or [frame, z, y, x] for a series.")
     check_size(image.shape, name)
     sample = image[sampled_slices(len(image)), ::2, ::2]
     check_finite(sample, name)
-    if image.dtype.kind != "c" and np.mean(sample < -0.1 * float(sample.max())) > 0.02:
-        raise InputError(
-            f"{name} holds values from {sample.min():g} to {sample.max():g}, and a magnitude is never negative. "
-            "Give a phase image together with its magnitude; for CT, use SigmaDenoise."
-        )
-    if image.dtype.kind != "c" and looks_like_phase(sample):
+    if image.dtype.kind == "c":
+        return
+    has_sign = is_signed(image)
+    if looks_like_phase(sample) or (has_sign and spans_a_turn(sample)):
         raise InputError(
             f"{name} looks like a phase image: its values wrap round from {sample.max():g} to {sample.min():g}. "
             f"Denoise the magnitude, and give this one with {option('phase')}."
         )
+    if has_sign and _looks_like_ct(sample):
+        raise InputError(
+            f"{name} looks like CT: its values, from {sample.min():g} to {sample.max():g}, gather at the Hounsfield "
+            "units of air or tissue, and a magnitude is never negative. For CT, use SigmaDenoise."
+        )
+
+
+def _looks_like_ct(sample: Array) -> bool:
+    """A signed MR image has its air at zero, and as much noise below it as above."""
+    values = sample.astype(np.float32)
+    scanned = values[values > values.min()] if values.min() < _AIR_HU[0] else values  # less any padding
+
+    def share(low: float, high: float) -> float:
+        return float(np.mean((scanned >= low) & (scanned <= high))) if scanned.size else 0.0
+
+    def excess(low: float, high: float) -> float:
+        return share(low, high) - share(-high, -low)
+
+    has_air = share(*_AIR_HU) > 0.01 + 3 * share(-600, -500) and share(-1500, -1200) < 0.1 * share(*_AIR_HU)
+    has_tissue = excess(*_SOFT_TISSUE_HU) > 0.05 and max(excess(*_FAT_HU), excess(*_LUNG_HU)) > 0.02
+    is_lung = share(_AIR_HU[0], _LUNG_HU[1]) > 0.5
+    return has_air or is_lung or (has_tissue and share(-10, 0) < 3 * share(30, 40))
 
 
 def check_coils(coils: Array, name: str) -> None:

@@ -31,6 +31,24 @@ def with_phase(magnitude: Array, phase: Array, name: str) -> Array:
     return np.asarray(magnitude.astype(np.float32) * (np.cos(angle) + 1j * np.sin(angle)), np.complex64)
 
 
+def with_imaginary(real: Array, imaginary: Array, name: str) -> Array:
+    if np.iscomplexobj(real) or np.iscomplexobj(imaginary):
+        raise InputError(f"{name} or its imaginary part is complex already. Leave the imaginary part out.")
+    if np.array_equal(real, imaginary):
+        raise InputError(f"{name} is given as its own imaginary part. Give the other image of the pair.")
+    joined = real.astype(np.complex64)
+    joined.imag = imaginary
+    return joined
+
+
+def spans_a_turn(values: Array) -> bool:
+    """Whether signed values end at half a turn either way, in a usual unit or with the wraps of a phase."""
+    low, high = float(values.min()), float(values.max())
+    is_usual = any(0.98 * turn < high - low <= 1.001 * turn for turn in (2 * np.pi, *_TURNS))
+    at_the_ends = np.mean(np.abs(values) > 0.9 * high)  # the extremes of an image are rare
+    return abs(low + high) < 0.02 * (high - low) and ((is_usual and bool(at_the_ends > 0.002)) or _wraps(values))
+
+
 def looks_like_phase(images: Array) -> bool:
     """Whether [..., y, x] values span a whole turn in a usual unit and wrap round it, but are not noise alone."""
     span = float(images.max()) - float(images.min())
