@@ -12,7 +12,7 @@ import taskdenoise as td
 from benchmarks.common import FOLDER, print_table
 from benchmarks.mri_quality import SNRS, anatomies, psnr
 from taskdenoise.io.samples import abdomen
-from taskdenoise.mri.coils import whitening_matrix
+from taskdenoise.mri.covariance import whitening_matrix
 from taskdenoise.mri.simulation import simulate_scan
 from taskdenoise.runtime.devices import choose_device
 from taskdenoise.runtime.parallel import keep_freed_memory

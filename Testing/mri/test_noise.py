@@ -7,8 +7,7 @@ import taskdenoise as td
 from taskdenoise.core.blur import blur
 from taskdenoise.core.resampling import resize
 from taskdenoise.io import samples
-from taskdenoise.mri.coils import noise_covariance, whitening_matrix
-from taskdenoise.mri.covariance import sample_covariance
+from taskdenoise.mri.covariance import noise_covariance, sample_covariance, whitening_matrix
 from taskdenoise.mri.noise import estimate_noise
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.simulation import coil_noise, complex_noise, random_covariance, simulate_scan

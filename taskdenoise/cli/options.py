@@ -78,7 +78,8 @@ def hints(command: Callable[..., None]) -> Callable[..., None]:
 
     separate = "The calibration scan of an accelerated array: another array of its file, or a file."
     sized = click.option("--spacing", type=float, nargs=3, metavar="X Y Z", help="An array's voxel size in mm.")
-    return array_hints(sized(click.option("--calibration", metavar="NAME", help=separate)(with_hints)))
+    unfilled = click.option("--zero-fill", is_flag=True, help="Leave the missing side of partial Fourier empty.")
+    return array_hints(sized(click.option("--calibration", metavar="NAME", help=separate)(unfilled(with_hints))))
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from taskdenoise.mri.sources import without_phase
 
 @dataclass(frozen=True)
 class CoilSet:
-    ARRAYS: ClassVar = ("magnitude", "coils", "whitened")
+    ARRAYS: ClassVar = ("magnitude", "coils", "whitened", "noise_gain")
 
     magnitude: Array
     """[z, y, x], which the user sees."""
@@ -28,6 +28,8 @@ class CoilSet:
     covariance: list[list[float]] | None
     """From a noise scan, with real and imaginary parts in turn along each row."""
     note: str
+    noise_gain: Array | None = None
+    """See `CoilScan`; None unless the scan was accelerated."""
 
 
 def read_coil_sets(path: Path | None, hints: ArrayHints) -> list[CoilSet]:
@@ -60,4 +62,5 @@ def _coil_set(volume: Volume) -> CoilSet:
         volume.origin.tolist(),
         covariance,
         volume.note,
+        volume.noise_gain,
     )

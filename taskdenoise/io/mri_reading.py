@@ -58,5 +58,7 @@ def read_raw_or_volume(
         return read_raw(path, hints)
     frames = read_frames(path, series, series_option, part)
     unused = ("axes", "variable") if hints.domain == "image" else ("axes", "domain", "variable")
-    hints.refuse(path if isinstance(path, Path) else path[0][0].path.parent, *unused)
+    hints.refuse(
+        path if isinstance(path, Path) else path[0][0].path.parent, *unused, "spacing", "calibration", "zero_fill"
+    )
     return frames

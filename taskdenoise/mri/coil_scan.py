@@ -6,7 +6,8 @@ import numpy as np
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.mri.checks import check_no_spikes
-from taskdenoise.mri.coils import CoilCombiner, Combined, noise_covariance
+from taskdenoise.mri.coils import CoilCombiner, Combined
+from taskdenoise.mri.covariance import noise_covariance
 from taskdenoise.mri.espirit import enlarged
 from taskdenoise.runtime.parallel import for_each_slice
 from taskdenoise.runtime.tensors import to_array, to_tensor

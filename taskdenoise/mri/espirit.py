@@ -53,7 +53,7 @@ def length(coils: Tensor) -> Tensor:
 def calibration_region(coils: Tensor, echo: Sequence[float]) -> Tensor:
     """Return the k-space of a [coil, y, x] slice round `echo`, which is in radians a pixel."""
     rows, columns = (
-        _waves((torch.arange(n) - n // 2) / (_FIELD * n), min(n, _CALIBRATION)).conj()
+        waves((torch.arange(n) - n // 2) / (_FIELD * n), min(n, _CALIBRATION)).conj()
         * torch.exp(-1j * slope * torch.arange(n))[:, None]
         for n, slope in zip(coils.shape[1:], echo, strict=True)
     )
@@ -105,7 +105,7 @@ def _unit(columns: Tensor) -> Tensor:
     return columns * torch.view_as_real(columns).flatten(2).norm(dim=-1).clamp(min=1e-18).reciprocal()[..., None, None]
 
 
-def _waves(points: Tensor, count: int) -> Tensor:
+def waves(points: Tensor, count: int) -> Tensor:
     """Return [point, frequency] for the `count` frequencies round zero."""
     angle = 2 * math.pi * points[:, None] * (torch.arange(count) - count // 2)
     return torch.polar(torch.ones_like(angle), angle)
@@ -113,7 +113,7 @@ def _waves(points: Tensor, count: int) -> Tensor:
 
 def _to_image(spectra: Tensor, points: list[Tensor]) -> Tensor:
     """Transform the first two axes."""
-    rows, columns = (_waves(along, count) for along, count in zip(points, spectra.shape, strict=False))
+    rows, columns = (waves(along, count) for along, count in zip(points, spectra.shape, strict=False))
     return (rows @ (columns @ spectra.flatten(2)).flatten(1)).view(len(rows), len(columns), *spectra.shape[2:])
 
 

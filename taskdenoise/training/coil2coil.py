@@ -10,7 +10,8 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.planes import nearest_slices
 from taskdenoise.core.resampling import resize
-from taskdenoise.mri.coils import CoilCombiner, noise_covariance
+from taskdenoise.mri.coils import CoilCombiner
+from taskdenoise.mri.covariance import noise_covariance
 from taskdenoise.mri.noise import estimate_noise
 from taskdenoise.mri.patches import sampled_slices
 from taskdenoise.mri.phase import centring, without_phase_ramp

@@ -10,10 +10,10 @@ from taskdenoise.core.errors import InputError, option
 from taskdenoise.core.volume import Volume, check_placed
 
 _READERS = {
-    ".npy": "containers.read_numpy",
-    ".npz": "containers.read_numpy",
-    ".mat": "containers.read_matlab",
-    ".cfl": "containers.read_bart",
+    ".npy": "containers.read_array",
+    ".npz": "containers.read_array",
+    ".mat": "containers.read_array",
+    ".cfl": "containers.read_array",
     ".h5": "hdf5.read_hdf5",
     ".hdf5": "hdf5.read_hdf5",
     ".mrd": "hdf5.read_hdf5",
@@ -30,7 +30,7 @@ class UnusedHintError(InputError):
 
 @dataclass(frozen=True)
 class ArrayHints:
-    """What a bare array cannot say about itself."""
+    """What a bare array cannot say about itself, and how k-space is read."""
 
     axes: str | None = None
     domain: str | None = None
@@ -39,6 +39,8 @@ class ArrayHints:
     """In mm, along x, y and z."""
     calibration: str | None = None
     """Another array of the same file, or another file, that holds a separate calibration scan."""
+    zero_fill: bool = False
+    """Whether to leave the missing side of partial Fourier empty, even where completing it would help."""
 
     def refuse(self, path: Path, *names: str) -> None:
         """An option that this file has no use for must not pass as if it had been obeyed."""

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
@@ -17,8 +17,8 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError, option
 from taskdenoise.core.limits import check_size
 from taskdenoise.core.volume import Volume
-from taskdenoise.io.raw import ArrayHints
-from taskdenoise.io.raw.arrays import axis_labels, from_array
+from taskdenoise.io.raw import ArrayHints, is_raw
+from taskdenoise.io.raw.arrays import axis_labels, in_order, scan_of
 from taskdenoise.io.raw.isolation import isolated
 
 _BART_SLICES = 13
@@ -28,7 +28,45 @@ _MOST_LISTED = 30
 _BEST_COMPRESSION = 1100  # that of deflate
 
 
-def read_numpy(path: Path, hints: ArrayHints) -> list[Volume]:
+class Held(NamedTuple):
+    array: Array
+    hints: ArrayHints
+    usual_axes: str | None
+
+
+def read_array(path: Path, hints: ArrayHints) -> list[Volume]:
+    return from_array(_held(path, hints), path, hints)
+
+
+def from_array(held: Held, path: Path, hints: ArrayHints) -> list[Volume]:
+    calibration = _calibration(path, hints, held.usual_axes) if hints.calibration else None
+    return scan_of(held.array, path, held.hints, held.usual_axes, calibration)
+
+
+def _calibration(path: Path, hints: ArrayHints, usual_axes: str | None) -> Array:
+    """It is a file, beside the scan or not, or else another array of the scan's file. Its axes are the scan's."""
+    named = str(hints.calibration)
+    bart = f"{named.removesuffix('.hdr')}.cfl"
+    files = [
+        file for name in (named, bart) for file in (path.parent / name, Path(name)) if file.is_file() and is_raw(file)
+    ]
+    if not files and path.suffix.lower() in (".npy", ".cfl"):
+        raise InputError(f'The calibration scan "{named}" is not a file of raw MRI. Check its path.')
+    source, variable = (files[0], None) if files else (path, named)
+    held = _held(source, replace(hints, variable=variable, calibration=None))
+    labels = axis_labels(held.hints.axes or held.usual_axes or usual_axes)
+    calibration = in_order(held.array, labels, f'The calibration scan "{named}"')
+    if not np.iscomplexobj(calibration):
+        raise InputError(f'The calibration scan "{named}" holds real values, and must be complex k-space.')
+    return calibration
+
+
+def _held(path: Path, hints: ArrayHints) -> Held:
+    readers = {".npy": _numpy, ".npz": _numpy, ".mat": _matlab, ".cfl": _bart}
+    return readers.get(path.suffix.lower(), _hdf5)(path, hints)
+
+
+def _numpy(path: Path, hints: ArrayHints) -> Held:
     if zipfile.is_zipfile(path) and path.suffix.lower() == ".npz":
         with zipfile.ZipFile(path) as archive:
             members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
@@ -38,7 +76,7 @@ def read_numpy(path: Path, hints: ArrayHints) -> list[Volume]:
         array = npy.open_memmap(path, "r")
     plausible = array.ndim < 3 or min(array.shape[-2:]) > min(array.shape[0], 15)
     usual = {2: "y,x", 4: "coil,z,y,x"} if np.iscomplexobj(array) else {2: "y,x", 3: "z,y,x"}
-    return from_array(array, path, hints, usual.get(array.ndim) if plausible else None)
+    return Held(array, hints, usual.get(array.ndim) if plausible else None)
 
 
 def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
@@ -53,20 +91,24 @@ def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
         return npy.read_array(file, allow_pickle=False)
 
 
-def read_matlab(path: Path, hints: ArrayHints) -> list[Volume]:
+def _matlab(path: Path, hints: ArrayHints) -> Held:
     with path.open("rb") as file:
         is_hdf5 = io.matlab.matfile_version(file)[0] == 2
     if is_hdf5:
         import_module("h5py")  # once, and not in each child
-    array = isolated(lambda: (_matlab_hdf5_array if is_hdf5 else _matlab_array)(path, hints), path)
-    return from_array(array, path, hints, "y,x" if array.ndim == 2 else None)
+    array = isolated(lambda: _hdf5_array(path, hints).T if is_hdf5 else _matlab_array(path, hints), path)
+    return Held(array, hints, "y,x" if array.ndim == 2 else None)
 
 
-def _matlab_hdf5_array(path: Path, hints: ArrayHints) -> Array:
+def _hdf5(path: Path, hints: ArrayHints) -> Held:
+    return Held(isolated(lambda: _hdf5_array(path, hints), path), hints, None)
+
+
+def _hdf5_array(path: Path, hints: ArrayHints) -> Array:
     import h5py
 
     with h5py.File(path) as file:
-        return hdf5_array(file, path, hints).T
+        return hdf5_array(file, path, hints)
 
 
 def _matlab_array(path: Path, hints: ArrayHints) -> Array:
@@ -121,7 +163,7 @@ def check_stored(dataset: Any, name: str) -> None:
 def choose_array(names: Collection[str], path: Path, hints: ArrayHints) -> str:
     """A field of a struct is taken only by name, with or without the struct's."""
     if hints.variable is None:
-        matches = list(names) if not any("." in name for name in names) else []
+        matches = [name for name in names if name != hints.calibration] * (not any("." in name for name in names))
     else:
         matches = [name for name in names if name == hints.variable]
         matches = matches or [name for name in names if name.endswith(f".{hints.variable}")]
@@ -133,7 +175,7 @@ def choose_array(names: Collection[str], path: Path, hints: ArrayHints) -> str:
     raise InputError(f'"{path.name}" holds the arrays {listed}. Name one with {option("variable")}.')
 
 
-def read_bart(path: Path, hints: ArrayHints) -> list[Volume]:
+def _bart(path: Path, hints: ArrayHints) -> Held:
     hints.refuse(path, "variable")
     lines = path.with_suffix(".hdr").read_text("utf-8-sig").splitlines()
     sizes = [int(word) for word in next((line for line in lines if line.strip()[:1].isdigit()), "").split()]
@@ -146,7 +188,7 @@ def read_bart(path: Path, hints: ArrayHints) -> list[Volume]:
     labels = axis_labels(hints.axes)
     if labels and not re.fullmatch(_BART_ORDER, ",".join(labels)):
         is_leading = math.prod(sizes[len(labels) :]) == 1
-        return from_array(array.reshape(sizes[: len(labels)]) if is_leading else array.squeeze(), path, hints, None)
+        return Held(array.reshape(sizes[: len(labels)]) if is_leading else array.squeeze(), hints, None)
     array = np.moveaxis(array, _BART_SLICES, 4)
     x, y, partitions, coils, slices = array.shape[:5]
     if partitions > 1 and slices > 1:
@@ -159,4 +201,4 @@ def read_bart(path: Path, hints: ArrayHints) -> list[Volume]:
     if x == 1:  # BART's examples keep one slice in the phase-encoding plane
         array = array.transpose(2, 1, 0, 3, 4)
     hints = replace(hints, axes=f"x,y,{labels[2]},coil,frame" if labels else None)
-    return from_array(array, path, hints, f"x,y,{'kz' if partitions > 1 else 'z'},coil,frame")
+    return Held(array, hints, f"x,y,{'kz' if partitions > 1 else 'z'},coil,frame")

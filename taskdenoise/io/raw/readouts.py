@@ -4,6 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,8 +13,8 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.limits import check_size
 from taskdenoise.core.volume import Volume
-from taskdenoise.io.raw.sampling import check_reaches_centre, stopped_early
-from taskdenoise.mri.checks import check_fully_sampled
+from taskdenoise.io.raw.cartesian import Images, Slab, cartesian_images, nearest_frames, pooled
+from taskdenoise.io.raw.sampling import check_gapless, check_reaches_centre, stopped_early
 from taskdenoise.mri.sources import central, to_images
 
 _MOST_EXTRA_LINES = 1.25  # times the matrix
@@ -28,6 +30,7 @@ class Readout:
     """Of its first sample from the centre of k-space, as (partition, line, sample)."""
     slice_number: int
     frame: tuple[int, ...]
+    """Its repetition, set, phase and echo."""
     position: Array
     directions: Array
     """Rows: the slice, phase and read axes of the inverse transform, in LPS; zero if the file has none."""
@@ -36,6 +39,12 @@ class Readout:
     average: int = 0
     free_counters: tuple[int, ...] = ()
     """A sequence may count anything with these, such as diffusion directions, or only its own lines."""
+    is_image: bool = True
+    is_calibration: bool = False
+
+
+Frames: TypeAlias = dict[tuple[int, ...], dict[int, list[Readout]]]
+"""Readouts by their frame's counters, and then by slice."""
 
 
 @dataclass(frozen=True)
@@ -58,14 +67,25 @@ class Encoding:
         return tuple(np.rint(self.kept_mm / self.spacing_mm).clip(1, self.matrix).astype(int).tolist())
 
 
-def reconstruct(readouts: Sequence[Readout], encoding: Encoding, noise: Sequence[Array], name: str) -> list[Volume]:
+def reconstruct(
+    given: Sequence[Readout], encoding: Encoding, noise: Sequence[Array], name: str, *, zero_fill: bool = False
+) -> list[Volume]:
     """Repeats of a line are averaged. Echoes, phases, repetitions and free counters each make frames."""
-    if not readouts:
+    if not (readouts := [readout for readout in given if readout.is_image]):
         raise InputError(f"{name} holds no imaging readouts, so there is no raw data to denoise.")
-    frames: defaultdict[tuple[int, ...], defaultdict[int, list[Readout]]] = defaultdict(lambda: defaultdict(list))
     counters = _frame_counters(readouts)[::-1]
-    for readout in readouts:
-        frames[*(readout.free_counters[k] for k in counters), *readout.frame][readout.slice_number].append(readout)
+    frames = _by_frame(readouts, counters)
+    usable = (
+        r for r in given if r.is_calibration and r.trajectory is None and len(r.samples) == len(readouts[0].samples)
+    )
+    references = _by_frame(usable, counters)
+    if set().union(*references.values()) > set().union(*frames.values()):
+        raise InputError(
+            f"{name} has calibration lines for more slices than it has images of. Simultaneous slices (multiband) "
+            "cannot be separated here: denoise the scanner's images."
+        )
+    _add_embedded_lines(frames, references)
+    readouts = [readout for frame in frames.values() for slab in frame.values() for readout in slab]
     coils, slabs = len(readouts[0].samples), sum(map(len, frames.values()))
     if any(len(readout.samples) != coils for readout in readouts):
         raise InputError(f"The readouts of {name} come from different numbers of coils, so they make no single scan.")
@@ -79,8 +99,52 @@ def reconstruct(readouts: Sequence[Readout], encoding: Encoding, noise: Sequence
         encoding = _with_room_for(readouts, encoding, name)
     noise_scan = _noise_scan(noise, readouts)
     note = f"The noise scan of {name} is too short or empty, so the noise is read from the images."
-    volumes = (_volume(list(frames[key].values()), encoding, noise_scan, name) for key in sorted(frames))
-    return [replace(volume, note=note if noise and noise_scan is None else "") for volume in volumes]
+    volumes = []
+    for key in sorted(frames):
+        slabs_in_order, steps, origin = _placed(list(frames[key].values()), encoding, name)
+        if readouts[0].trajectory is None:
+            calibrations = partial(_calibrations, frames, references, key, encoding, name)
+            found = [
+                replace(_slab(slab, encoding, name), calibrations=partial(calibrations, slab[0].slice_number))
+                for slab in slabs_in_order
+            ]
+            images = cartesian_images(found, encoding.kept_matrix, name, noise_scan, zero_fill=zero_fill)
+        else:
+            images = Images(_gridded_slabs(slabs_in_order, encoding, name), noise_scan)
+        volumes.append(images.placed(steps, origin, name, note if noise and noise_scan is None else ""))
+    return volumes
+
+
+def _by_frame(readouts: Iterable[Readout], counters: list[int]) -> Frames:
+    frames: Frames = {}
+    for readout in readouts:
+        key = (*(readout.free_counters[k] for k in counters), *readout.frame)
+        frames.setdefault(key, {}).setdefault(readout.slice_number, []).append(readout)
+    return frames
+
+
+def _add_embedded_lines(frames: Frames, references: Frames) -> None:
+    """Calibration lines between the image's own are part of it. A separate scan repeats some, in another contrast."""
+    for key in frames.keys() & references.keys():
+        for number in frames[key].keys() & references[key].keys():
+            extra = [readout for readout in references[key][number] if not readout.is_image]
+            if {r.offset[:2] for r in extra}.isdisjoint(r.offset[:2] for r in frames[key][number]):
+                frames[key][number] += extra
+
+
+def _calibrations(
+    frames: Frames, references: Frames, key: tuple[int, ...], encoding: Encoding, name: str, number: int
+) -> Iterator[Slab]:
+    """Yield a slice's reference lines, its own frame's before any other's, and then frames that interleave with it."""
+    if holders := [other for other in (key, *references) if number in references.get(other, ())]:
+        lines = references[holders[0]][number]
+        corner, size = _extent(lines)
+        centred = [
+            replace(r, offset=(*np.subtract(r.offset, corner + size // 2)[:2].tolist(), r.offset[2])) for r in lines
+        ]
+        yield _slab(centred, replace(encoding, matrix=(*size[:2].tolist(), max(size[2], encoding.matrix[2]))), name)
+    alike = [other for other in sorted(frames) if (other[:-4], other[-3], other[-1]) == (key[:-4], key[-3], key[-1])]
+    yield pooled([_slab(frames[other][number], encoding, name) for other in nearest_frames(alike, alike.index(key))])
 
 
 def _frame_counters(readouts: Sequence[Readout]) -> list[int]:
@@ -114,7 +178,8 @@ def _noise_scan(noise: Sequence[Array], readouts: Sequence[Readout]) -> Array | 
     return None if is_silent.any() and any(r.samples[is_silent].any() for r in readouts) else scan
 
 
-def _volume(slabs: list[list[Readout]], encoding: Encoding, noise_scan: Array | None, name: str) -> Volume:
+def _placed(slabs: list[list[Readout]], encoding: Encoding, name: str) -> tuple[list[list[Readout]], Array, Array]:
+    """Return the slabs in order, with the steps and the origin of their volume."""
     first = slabs[0][0]
     directions = first.directions if abs(np.linalg.det(first.directions)) > 0.5 else np.eye(3)[::-1]
     if any(not np.allclose(slab[0].directions, first.directions, atol=1e-3) for slab in slabs):
@@ -128,16 +193,10 @@ def _volume(slabs: list[list[Readout]], encoding: Encoding, noise_scan: Array | 
         if not np.allclose(gaps, gaps[0] if kept[0] == 1 else steps[0], atol=0.03 * spacing[0]):
             raise InputError(f"The slices or slabs of {name} are unevenly spaced, so they make no single volume.")
         steps[0] = gaps.mean(0)
-    build = _cartesian if first.trajectory is None else _gridded
-    coils = np.empty((len(first.samples), len(slabs) * kept[0], *kept[1:]), np.complex64)
-    for slab, target in zip(slabs, np.split(coils, len(slabs), 1), strict=True):
-        for coil, image in zip(target, build(slab, encoding, name), strict=True):
-            coil[...] = central(image, kept)
-    return Volume(coils if len(coils) > 1 else coils[0], steps, origin, name, noise_scan=noise_scan)
+    return slabs, steps, origin
 
 
-def _cartesian(readouts: list[Readout], encoding: Encoding, name: str) -> Iterator[Array]:
-    """Yield one coil at a time, since oversampled k-space and its transform are many times the result's size."""
+def _slab(readouts: list[Readout], encoding: Encoding, name: str) -> Slab:
     if len({readout.is_reversed for readout in readouts}) > 1:
         raise InputError(f"{name} is echo-planar, which needs the scanner's ghost correction. Denoise its images.")
     matrix, placed = encoding.matrix, []
@@ -149,16 +208,29 @@ def _cartesian(readouts: list[Readout], encoding: Encoding, name: str) -> Iterat
         placed.append((place, readout.samples[:, ::-1] if readout.is_reversed else readout.samples))
         visits[place] += 1
     check_reaches_centre(visits > 0, np.where(size == matrix, 0, -corner).tolist(), name)
-    check_fully_sampled((visits.max(2) if matrix[0] > 1 else visits[0]) > 0, name)
-    shares = 1 / np.maximum(visits, 1)
     # The transform is periodic, so lines past one edge of the matrix belong at the other.
-    shift = tuple((corner + np.array(matrix) // 2).tolist())
-    for coil in range(len(readouts[0].samples)):
+    shift, box = tuple((corner + np.array(matrix) // 2).tolist()), tuple(map(slice, size))
+
+    def coil(index: int) -> Array:
         kspace = np.zeros(matrix, np.complex64)
         for place, samples in placed:
-            kspace[place] += samples[coil]
-        kspace[*map(slice, size)] *= shares
-        yield to_images(np.roll(kspace, shift, (0, 1, 2)) if any(shift) else kspace, (0, 1, 2))
+            kspace[place] += samples[index]
+        if visits.max() > 1:
+            kspace[box] /= np.maximum(visits, 1)
+        return np.roll(kspace, shift, (0, 1, 2)) if any(shift) else kspace
+
+    sampled = np.zeros(matrix, bool)
+    sampled[box] = visits > 0
+    return Slab(np.roll(sampled, shift, (0, 1, 2)), len(readouts[0].samples), coil)
+
+
+def _gridded_slabs(slabs: list[list[Readout]], encoding: Encoding, name: str) -> Array:
+    kept = encoding.kept_matrix
+    coils = np.empty((len(slabs[0][0].samples), len(slabs) * kept[0], *kept[1:]), np.complex64)
+    for slab, target in zip(slabs, np.split(coils, len(slabs), 1), strict=True):
+        for coil, image in zip(target, _gridded(slab, encoding, name), strict=True):
+            coil[...] = central(image, kept)
+    return coils
 
 
 def _gridded(readouts: list[Readout], encoding: Encoding, name: str) -> Iterable[Array]:
@@ -170,7 +242,7 @@ def _gridded(readouts: list[Readout], encoding: Encoding, name: str) -> Iterable
         planes[readout.offset[0] + matrix[0] // 2].append(readout)
     shape = matrix if len(planes) == 1 and matrix[0] > 1 else matrix[1:]
     if len(planes) > 1:
-        check_fully_sampled(np.isin(np.arange(min(planes), max(planes) + 1), list(planes))[:, None], name)
+        check_gapless(np.isin(np.arange(min(planes), max(planes) + 1), list(planes)), name)
         if min(planes) < 0 or max(planes) >= matrix[0]:
             raise _outside(matrix, name)
         if matrix[0] // 2 not in planes:

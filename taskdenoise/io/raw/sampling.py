@@ -4,16 +4,15 @@ import numpy as np
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
-from taskdenoise.mri.checks import check_fully_sampled
 
 
-def check_sampling(sampled: Array, name: str, *, is_3d: bool) -> None:
-    """Take where a centred [z or kz, ky, kx] k-space has data."""
-    check_fully_sampled(sampled, name)
-    if is_3d:
-        check_fully_sampled(np.asarray(sampled.any(2)), name)
-    for part in [sampled] if is_3d else sampled[sampled.any((1, 2))]:
-        check_reaches_centre(part, [n // 2 for n in part.shape], name)
+def check_gapless(planes: Array, name: str) -> None:
+    """Take which planes of a stack of spirals or radial lines were measured."""
+    if np.mean(np.trim_zeros(planes)) < 0.9:
+        raise InputError(
+            f"{name} is undersampled across its planes, and only Cartesian scans can be unfolded. "
+            "Reconstruct it first, then denoise the images."
+        )
 
 
 def check_reaches_centre(sampled: Array, centre: list[int], name: str) -> None:

@@ -18,12 +18,22 @@ from taskdenoise.io.raw.readouts import Encoding, Readout, reconstruct
 
 _CARTESIAN, _THREE_D = 1, 4
 _READOUT_OVERSAMPLING = 2
+_CALIBRATION = ("PATREFSCAN", "PATREFANDIMASCAN")
+_NOT_CALIBRATION = (
+    "NOISEADJSCAN",
+    "PHASCOR",
+    "PHASESTABSCAN",
+    "REFPHASESTABSCAN",
+    "RTFEEDBACK",
+    "HPFEEDBACK",
+    "noname60",
+)
 _CLOSING_BYTES = 512  # of the block that ends a measurement, which holds no samples
 
 
 def read_twix(path: Path, hints: ArrayHints) -> list[Volume]:
-    hints.refuse(path, "axes", "domain", "variable")
-    return reconstruct(*isolated(lambda: _parse(path), path), f'"{path.name}"')
+    hints.refuse(path, "axes", "domain", "variable", "spacing", "calibration")
+    return reconstruct(*isolated(lambda: _parse(path), path), f'"{path.name}"', zero_fill=hints.zero_fill)
 
 
 def _parse(path: Path) -> tuple[list[Readout], Encoding, list[Array]]:
@@ -45,19 +55,24 @@ def _parse(path: Path) -> tuple[list[Readout], Encoding, list[Array]]:
         )
     dicom = measurements[-1]["hdr"].get("Dicom", {})
     table = np.array([float(dicom.get(f"lGlobalTablePos{axis}") or 0) for axis in ("Sag", "Cor", "Tra")])
-    readouts = [_readout(block, table) for block in measurements[-1]["mdb"] if block.is_image_scan()]
+    readouts = [_readout(b, table) for b in measurements[-1]["mdb"] if b.is_image_scan() or _is_calibration(b)]
+    lines = [readout.offset for readout in readouts if readout.is_image]
     kept = (slab["dThickness"], slab["dPhaseFOV"], slab["dReadoutFOV"])
     oversampling = [1 + kspace.get(f"d{axis}OversamplingForDialog", 0) for axis in ("Slice", "Phase")]
     partitions = kspace["lPartitions"] if kspace["ucDimension"] == _THREE_D else 1
     matrix = [partitions, kspace["lPhaseEncodingLines"], _READOUT_OVERSAMPLING * kspace["lBaseResolution"]]
     for axis in (0, 1):  # an odd count of lines may lie one further out than the header's size
-        matrix[axis] = max(matrix[axis], *(max(-2 * r.offset[axis], 2 * r.offset[axis] + 1) for r in readouts), 1)
+        matrix[axis] = max(matrix[axis], *(max(-2 * line[axis], 2 * line[axis] + 1) for line in lines), 1)
     field = (
         kept[0] * (oversampling[0] if partitions > 1 else 1),
         kept[1] * oversampling[1],
         _READOUT_OVERSAMPLING * kept[2],
     )
     return readouts, Encoding(tuple(matrix), field, kept), noise
+
+
+def _is_calibration(block: Any) -> bool:
+    return any(map(block.is_flag_set, _CALIBRATION)) and not any(map(block.is_flag_set, _NOT_CALIBRATION))
 
 
 def _readout(block: Any, table: Array) -> Readout:
@@ -74,4 +89,6 @@ def _readout(block: Any, table: Array) -> Readout:
         block.is_flag_set("REFLECT"),
         average=int(header.Counter.Ave),
         free_counters=tuple(int(getattr(header.Counter, f"Id{letter}")) for letter in "abcde"),
+        is_image=block.is_image_scan(),
+        is_calibration=_is_calibration(block),
     )
