@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 
 from taskdenoise.core.arrays import Array, Progress
+from taskdenoise.core.progress import part_of
 from taskdenoise.core.provenance import Provenance
 from taskdenoise.core.volume import Volume
 from taskdenoise.ct import hounsfield
 from taskdenoise.denoisers.finish import finish
-from taskdenoise.denoisers.interface import Analysis, Denoiser, Scan, load_denoiser
+from taskdenoise.denoisers.interface import Analysis, Denoiser, Scan, are_joint, load_denoiser
 from taskdenoise.denoisers.settings import CtSettings, Settings
 from taskdenoise.mri import checks
+
+_SHARED_WORK = 0.9  # of a series whose frames go together
 
 
 @dataclass(frozen=True)
@@ -61,8 +64,11 @@ def denoise(
     """Denoise the checked frames of one scan, with the model that the settings name unless a denoiser is given."""
     denoiser = denoiser or load_denoiser(settings)
     frames, found = [], []
-    for scan, analysis in zip(series, denoiser.analyse(series, settings), strict=True):
-        frames.append(_denoise_frame(scan, analysis, denoiser.run_length(scan), settings, progress))
+    shared = _SHARED_WORK if are_joint(series, settings) else 0
+    for turn, (scan, analysis) in enumerate(zip(series, denoiser.analyse(series, settings), strict=True)):
+        analysis.prepare(settings, part_of(progress, 0, shared))
+        own = part_of(part_of(progress, shared, 1), turn / len(series), (turn + 1) / len(series))
+        frames.append(_denoise_frame(scan, analysis, denoiser.run_length(scan), settings, own))
         found.append(analysis.found(settings))
     provenance = settings.provenance(denoiser.weights_sha256, has_coils=series[0].has_coils)
     return Denoised(frames, Provenance.of_frames([replace(provenance, found=each) for each in found]), denoiser.device)

@@ -1,13 +1,16 @@
 """`taskdenoise mri`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from taskdenoise.cli import options
 from taskdenoise.cli.options import PATH
 from taskdenoise.denoisers.settings import MriSettings
+
+if TYPE_CHECKING:
+    from taskdenoise.io.raw import ArrayHints
 
 
 @click.command()
@@ -19,7 +22,7 @@ from taskdenoise.denoisers.settings import MriSettings
 @options.residual
 @options.figure
 @click.option("--complex", "keep_phase", is_flag=True, help="Write complex values instead of the magnitude.")
-@options.array_hints
+@options.hints
 @options.series
 @click.option("--phase-series", metavar="N", help="Which series to take from --phase.")
 @click.option("--imaginary-series", metavar="N", help="Which series to take from --imaginary.")
@@ -31,9 +34,7 @@ def mri(
     residual: Path | None,
     figure: Path | None,
     keep_phase: bool,
-    axes: str | None,
-    domain: str | None,
-    variable: str | None,
+    hints: "ArrayHints",
     series: str | None,
     phase_series: str | None,
     imaginary_series: str | None,
@@ -46,7 +47,6 @@ def mri(
     """
     from taskdenoise.cli.mri_files import denoise_file
     from taskdenoise.cli.outputs import Outputs
-    from taskdenoise.io.raw import ArrayHints
 
     settings = options.take_settings(MriSettings, chosen)
     with options.counted_progress("Denoising") as progress:
@@ -54,7 +54,7 @@ def mri(
             source,
             Outputs(out, residual, figure),
             settings,
-            hints=ArrayHints(axes, domain, variable),
+            hints=hints,
             series=series,
             phase=phase,
             phase_series=phase_series,

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from taskdenoise.core.arrays import Array
+from taskdenoise.core.arrays import Array, Progress
 from taskdenoise.core.planes import Planes
 from taskdenoise.core.volume import Volume
-from taskdenoise.denoisers.settings import MODELS, CtSettings, Settings
+from taskdenoise.denoisers.settings import MODELS, CtSettings, MriSettings, Settings
 
 if TYPE_CHECKING:
     from taskdenoise.runtime.runner import Runner
@@ -47,6 +47,13 @@ class Scan:
         return self.slices.ndim == 4
 
 
+def are_joint(series: Sequence[Scan], settings: Settings) -> bool:
+    """Whether the result for each frame depends on the others."""
+    kinds = {(scan.slices.shape, np.iscomplexobj(scan.slices), scan.planes) for scan in series}
+    is_series = len(series) > 1 and len(kinds) == 1 and not series[0].has_coils
+    return is_series and isinstance(settings, MriSettings) and settings.joint
+
+
 class Analysis(ABC):
     """What a denoiser has learnt of one frame. Safe to use from several threads."""
 
@@ -56,6 +63,9 @@ class Analysis(ABC):
 
         A slice's maps must not depend on the range that it was asked for in, nor on options of the finish stage.
         """
+
+    def prepare(self, settings: Any, progress: Progress | None = None) -> None:  # noqa: B027 - most have nothing to do
+        """Do any heavy work that all frames share. `maps` would otherwise do it, on one core and with no progress."""
 
     def found(self, settings: Any) -> dict[str, object]:
         """Return what provenance records besides the settings, such as the noise level that was used."""

@@ -144,6 +144,7 @@ class MriSettings(Settings):
 
     model: str = _option("snacdl", "load", MRI_MODELS, "The network.")
     whiten: bool = _option(True, "analyse", bool, "Whiten the coils' noise before combining them.", "Whiten")
+    joint: bool = _option(True, "analyse", bool, "Denoise the frames of a series together, with one noise model.")
     noise_level: float | None = _option(
         None, "network", float, "A pixel's noise, as a standard deviation, instead of the estimate.", "NoiseLevel"
     )

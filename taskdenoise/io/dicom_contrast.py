@@ -7,7 +7,7 @@ from pydicom import Dataset
 from pydicom.valuerep import DT, TM, DSfloat
 
 from taskdenoise.io.dicom_tags import Tags
-from taskdenoise.io.dicom_traits import B_VALUE, GRADIENT
+from taskdenoise.io.dicom_traits import B_VALUE, GE_COMPONENT, GRADIENT
 
 _DECIMALS = {
     "EchoTime": "EffectiveEchoTime",
@@ -21,7 +21,7 @@ _MOSAIC_TIMES = 0x00191029
 # Converters look for diffusion and timing in these private blocks. Only numbers are copied, which name nobody.
 _PRIVATE = {
     (0x00190010, "SIEMENS MR HEADER"): {0x0C: "IS", 0x0E: "FD", 0x27: "FD", 0x28: "FD"},
-    (0x00210011, "SIEMENS MR SDI 02"): {0x04: "DS", 0x1C: "IS", 0x53: "FD"},
+    (0x00210011, "SIEMENS MR SDI 02"): {0x1C: "IS", 0x53: "FD"},
     (0x00190010, "GEMS_ACQU_01"): {0xBB: "DS", 0xBC: "DS", 0xBD: "DS"},
     (0x00430010, "GEMS_PARM_01"): {0x2F: "SS", 0x39: "IS"},
     (0x20010010, "Philips Imaging DD 001"): {0x03: "FL", 0x08: "IS"},
@@ -66,6 +66,12 @@ def keep_timing_of_tile(dataset: Dataset, source: Tags, index: int) -> None:
         dataset.AcquisitionTime = f"{moment:%H%M%S.%f}"
         if source.words("AcquisitionDate"):
             dataset.AcquisitionDate = f"{moment:%Y%m%d}"
+
+
+def mark_as_magnitude(dataset: Dataset) -> None:
+    dataset.ImageType = ["DERIVED", "SECONDARY", "M"]
+    for tag in ("ComplexImageComponent", GE_COMPONENT):
+        dataset.pop(tag, None)
 
 
 def acquired_at(tags: Tags) -> datetime | None:

@@ -47,7 +47,7 @@ def choices_among(stacks: Sequence[Stack]) -> list[Choice]:
         for group in groups:
             frames = sorted((stacks[number] for number in group), key=_turn)
             problem = next(filter(None, (frame.problem for frame in frames)), "")
-            if len(frames) > 1:
+            if max(map(len, groups)) > 1:
                 problem = problem or _missing_slices(frames[0], [stacks[other[0]] for other in groups])
             label = "-".join(str(number + 1) for number in sorted({group[0], group[-1]}))
             choices[group[0]] = Choice(label, frames, problem)

@@ -13,7 +13,7 @@ Value: TypeAlias = str | tuple[float, ...]
 
 _COMPONENTS = {"M": "magnitude", "P": "phase", "R": "real", "I": "imaginary"}
 _COMPONENT_WORDS = _COMPONENTS | {word.upper(): word for word in _COMPONENTS.values()} | {"PHASE MAP": "phase"}
-_GE_COMPONENT = 0x0043102F
+GE_COMPONENT = 0x0043102F
 _MAPS = ("EFF_ATOMIC_NUM", "ELECTRON_DENSITY", "MAT_SPECIFIC", "MAT_FRACTIONAL", "MAT_VALUE_BASED")
 _MR_MAPS = ("ADC", "EADC", "FA", "RCBF", "RCBV", "MTT", "TTP", "T1_MAP", "T2_MAP", "FIELD_MAP")
 _PHYSICAL_UNIT = re.compile(r"^(ms|s|hz|ppm|%|deg(rees?)?|(m|milli)?rad\w*)$|/", re.IGNORECASE)
@@ -51,7 +51,7 @@ def component(tags: Tags) -> str:
         return f"{kind} map"
     if named := [_COMPONENT_WORDS[word] for word in words if word in _COMPONENT_WORDS]:
         return "phase" if "phase" in named else named[0]
-    code = tags.text(_GE_COMPONENT) if _maker(tags) == "GE" and tags.text("Modality") == "MR" else ""
+    code = tags.text(GE_COMPONENT) if _maker(tags) == "GE" and tags.text("Modality") == "MR" else ""
     code = str(ord(code)) if "" < code < " " and len(code) == 1 else code  # still bytes, where the file names no VR
     return dict(zip("0123", _COMPONENTS.values(), strict=True)).get(code, "")
 

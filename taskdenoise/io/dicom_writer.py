@@ -17,11 +17,12 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.provenance import Provenance
 from taskdenoise.core.volume import DicomFrame, Volume
-from taskdenoise.io.dicom_contrast import keep_diffusion, keep_timing_of_frame, keep_timing_of_tile
+from taskdenoise.io.dicom_contrast import keep_diffusion, keep_timing_of_frame, keep_timing_of_tile, mark_as_magnitude
 from taskdenoise.io.dicom_copying import TagCopier
 from taskdenoise.io.dicom_mosaic import is_mosaic
 from taskdenoise.io.dicom_reader import rescale_of
 from taskdenoise.io.dicom_tags import Tags, items_of, quietly, read_header
+from taskdenoise.io.dicom_traits import component
 
 _LARGEST_STORED = 32767
 _GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
@@ -67,6 +68,8 @@ def _datasets(frames: Sequence[Volume], provenance: Provenance, role: str, study
             frame = volume.sources[index]
             dataset, tags = source_of(frame.path).copy(), source_of(frame.path).tags(frame)
             _derive(dataset, tags, frame)
+            if not volume.component and component(tags) == "real":  # it was joined with its imaginary part
+                mark_as_magnitude(dataset)
             if role == "denoised":
                 _keep_padding(dataset, tags, rescale_of(tags, frame.path), (slope, intercept))
         else:

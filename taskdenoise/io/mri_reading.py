@@ -37,7 +37,7 @@ def read_mri(
             raise InputError(f"{frames[0].name} has {len(frames)} frames, and {others[0].name} has {len(others)}.")
         first, second = (np.stack([frame.voxels for frame in each]) for each in (frames, others))
         joined = (with_phase if phase else with_imaginary)(first, second, frames[0].name)
-        frames = [replace(frame, voxels=voxels, component="") for frame, voxels in zip(frames, joined, strict=True)]
+        frames = [replace(one, voxels=voxels, component="") for one, voxels in zip(frames, joined, strict=True)]
     return [checked_mri(frame) for frame in frames]
 
 

@@ -96,9 +96,9 @@ def _chosen(stacks: list[Stack], series: Series, path: Path, series_option: str,
         matches = [choice for choice in choices if part and choice.component == part] or choices
     else:
         matches = [choice for choice in choices if choice.label == series]
+    if matches and all(choice.problem for choice in matches):
+        raise InputError(matches[0].problem)
     if len(matches) == 1:
-        if matches[0].problem:
-            raise InputError(matches[0].problem)
         return matches[0].frames
     lines = [f"\n  {option(series_option, _as_typed(choice.label))}: {choice}" for choice in choices[:_MOST_LISTED]]
     more = f"\n  and so on, up to {len(stacks)}." * (len(choices) > _MOST_LISTED)
