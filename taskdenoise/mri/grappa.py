@@ -23,8 +23,9 @@ from taskdenoise.runtime.tensors import to_array, to_tensor
 _READOUT_REACH, _MOST_SOURCES, _MOST_EXAMPLES = (2, 1), (4, 12), (1500, 6000)  # each for a slice, and for a slab
 _FURTHEST_LINE, _WIDEST_WINDOW = 5, 49
 _FEWEST_EXAMPLES = 64
-_DAMPING = 3e-3  # of the sources' mean power
+_DAMPING = 1e-3  # of the sources' mean power
 _MOST_COILS, _FEWEST_COILS = 24, 8
+_MOST_VALUES_A_WINDOW = 2400
 _SOLVING_BUDGET = 3e11  # the sum of the cubes of all systems' sizes
 _NOISE_PROBES = 128
 _VALUES_AT_ONCE = 2**20
@@ -47,12 +48,14 @@ class Calibration:
     """Of the window, each way from its middle."""
     centres: Array
     """[example, axis]: where whole windows were measured."""
+    is_separate: bool
+    """Whether the strong lines round the echo have to be filled too."""
 
 
-def find_calibration(measured: Mask, reference: Lines) -> Calibration | None:
-    """Return the examples that `reference` holds for filling the gaps of [a, b], or None if it has too few."""
-    is_slab, lines = min(measured.shape) > 1, reference.sampled.any(2)
-    reach, whole = _window(np.array(gaps(measured)), lines)
+def find_calibration(lines: Lines, reference: Lines) -> Calibration | None:
+    """Return the examples that `reference` holds for filling the gaps of `lines`, or None if it has too few."""
+    is_slab = min(lines.sampled.shape[:2]) > 1
+    reach, whole = _window(np.array(gaps(lines.sampled.any(2))), reference.sampled.any(2))
     near = ndimage.maximum_filter(whole, 2 * reach + 1, mode="constant")
     strengths = sum(np.abs(coil).sum(2) for coil in reference.values[:, :, :, ::4])
     if not near.flat[np.argmax(strengths)]:  # lines that lie side by side by chance, far from the echo, teach nothing
@@ -66,12 +69,13 @@ def find_calibration(measured: Mask, reference: Lines) -> Calibration | None:
     centres = np.column_stack([np.argwhere(whole[box])[line], sample])
     echo = centres[np.abs(kspace).sum(0)[*centres.T].argmax()]
     nearest = np.argsort(np.square(centres - echo).sum(1), kind="stable")[: _MOST_EXAMPLES[is_slab]]
-    return Calibration(kspace, (*reach.tolist(), along), centres[nearest])
+    return Calibration(kspace, (*reach.tolist(), along), centres[nearest], reference is not lines)
 
 
 def _window(gap: Array, lines: Mask) -> tuple[Array, Mask]:
     """Return a reach that spans the gaps, or half of them if the calibration is narrow, and where it fits in that."""
-    reach = np.minimum(gap.clip(1, _FURTHEST_LINE), (np.array(lines.shape) - 1) // 2)
+    least = 3 if gap.all() else 1  # with gaps both ways, the nearest lines are too few to unfold them
+    reach = np.minimum(gap.clip(least, _FURTHEST_LINE), (np.array(lines.shape) - 1) // 2)
     while np.prod(2 * reach + 1) > _WIDEST_WINDOW:
         reach[reach.argmax()] -= 1
     while True:
@@ -149,13 +153,14 @@ class _Kernels:
         flat = white.reshape(len(white), -1)
         mixtures = np.linalg.eigh(flat @ flat.conj().T)[1][:, ::-1].conj().T
         work = np.sum((patterns.sum(1) * sizes[2]) ** 3.0)
-        count = min(len(white), int(np.clip(np.cbrt(_SOLVING_BUDGET / work), _FEWEST_COILS, _MOST_COILS)))
+        affordable = min(np.cbrt(_SOLVING_BUDGET / work), _MOST_VALUES_A_WINDOW / math.prod(sizes))
+        count = min(len(white), int(np.clip(affordable, _FEWEST_COILS, _MOST_COILS)))
         white = np.moveaxis(np.tensordot(mixtures / np.abs(flat).max(), white, 1), 0, -1).astype(np.complex64)
         windows = sliding_window_view(white[..., :count], (*sizes, count))[*(centres - self.reach - corner).T]
         sources, targets = to_tensor(windows).flatten(1), to_tensor(white[*(centres - corner).T])
-        # Or the few samples at the echo would decide everything.
-        shares = torch.view_as_real(sources).flatten(1).norm(dim=1, keepdim=True).clamp(min=1e-12) ** -0.5
-        sources, targets = sources * shares, targets * shares
+        if not calibration.is_separate:  # the lines to fill are weak, so the few samples at the echo must not decide
+            shares = torch.view_as_real(sources).flatten(1).norm(dim=1, keepdim=True).clamp(min=1e-12).rsqrt()
+            sources, targets = sources * shares, targets * shares
         gram, lines = sources.mH @ sources, sizes[0] * sizes[1]
         gram.diagonal().add_(_DAMPING * gram.diagonal().real.mean())
         basis = mixtures @ whiten

@@ -115,12 +115,12 @@ class _Unfolding:
         others = (
             self._lines(other, _WIDEST_CALIBRATION) for other in ([slab.chosen] if slab.chosen else slab.calibrations())
         )
-        measured = _measured(slab, self._order)
         for reference in others if slab.chosen else chain([lines], others):
-            if calibration := find_calibration(measured, reference):
+            if calibration := find_calibration(lines, reference):
                 return unfold(lines, calibration, whiten)
+        factor = acceleration(_measured(slab, self._order))
         raise _CannotUnfoldError(
-            f"{self._name} is undersampled {acceleration(measured):.2g}-fold, and has too few calibration lines side "
+            f"{self._name} is undersampled {factor:.2g}-fold, and has too few calibration lines side "
             "by side at the centre of k-space. Export it with its reference scan; for an array, give that with "
             f"{option('calibration')}."
         )
