@@ -9,6 +9,9 @@ PYTHON = {
     "taskdenoise/api.py": ["denoise_ct", "denoise_mri", "denoise_coils"],
     "taskdenoise/mri/coils.py": ["sensitivity_maps"],
     "taskdenoise/evaluation/observers.py": ["detectability", "Detectability"],
+    "taskdenoise/measurement/api.py": ["measure"],
+    "taskdenoise/measurement/request.py": ["Insert"],
+    "taskdenoise/measurement/results.py": ["Measurement", "InsertResult", "NoiseResult", "RegionError"],
     "taskdenoise/ct/simulation.py": ["simulate_low_dose", "Dose"],
     "taskdenoise/core/errors.py": ["InputError"],
 }

@@ -9,16 +9,20 @@ if TYPE_CHECKING:
     from taskdenoise.api import denoise_coils, denoise_ct, denoise_mri
     from taskdenoise.ct.simulation import Dose, simulate_low_dose
     from taskdenoise.evaluation.observers import detectability
+    from taskdenoise.measurement.api import measure
+    from taskdenoise.measurement.request import Insert
     from taskdenoise.mri.coils import sensitivity_maps
 
 __version__ = "0.6.0"
 __all__ = [
     "Dose",
     "InputError",
+    "Insert",
     "denoise_coils",
     "denoise_ct",
     "denoise_mri",
     "detectability",
+    "measure",
     "sensitivity_maps",
     "simulate_low_dose",
 ]
@@ -30,6 +34,8 @@ _HOMES = {
     "denoise_mri": "taskdenoise.api",
     "sensitivity_maps": "taskdenoise.mri.coils",
     "detectability": "taskdenoise.evaluation.observers",
+    "measure": "taskdenoise.measurement.api",
+    "Insert": "taskdenoise.measurement.request",
     "Dose": "taskdenoise.ct.simulation",
     "simulate_low_dose": "taskdenoise.ct.simulation",
 }

@@ -14,6 +14,7 @@ from taskdenoise.cli.batch import batch
 from taskdenoise.cli.ct import ct
 from taskdenoise.cli.demo import demo
 from taskdenoise.cli.evaluate import evaluate
+from taskdenoise.cli.measure import measure
 from taskdenoise.cli.mri import mri
 from taskdenoise.cli.train import train
 from taskdenoise.core.errors import InputError, explain
@@ -48,7 +49,9 @@ def _stopping_in_order() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
-@click.group(cls=_Commands, commands=[demo, ct, mri, evaluate, batch, train], context_settings={"show_default": True})
+@click.group(
+    cls=_Commands, commands=[demo, ct, mri, evaluate, measure, batch, train], context_settings={"show_default": True}
+)
 @click.version_option(__version__, prog_name="taskdenoise")
 def main() -> None:
     """Denoise low-dose CT and low-field MRI, and measure what that does. For research, not for diagnosis."""

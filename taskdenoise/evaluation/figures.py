@@ -56,3 +56,11 @@ def _against_level(axes: Axes, lesion: LesionResult, name: str, band: tuple[str,
             low, high = (_column(rows, edge) for edge in band)
             axes.fill_between(levels, low, high, color=line.get_color(), alpha=0.12, linewidth=0)
     axes.set(**labels)
+
+
+WIDTH_INCHES = 8.0
+
+
+def literal(text: str) -> str:
+    """Keep matplotlib from reading a user's text as a formula."""
+    return text.replace("$", r"\$")

@@ -17,9 +17,17 @@ _METHODS = {
     "redcnn+blur": ("RED-CNN, then blur", "#cc79a7"),
     "snacdl": ("SNAC-DL", _OURS),
     "snacdl-unwhitened": ("SNAC-DL, unwhitened", "#56b4e9"),
+    "median": ("Median filter", "#aa4499"),
+    "diffusion": ("Anisotropic diffusion", "#117733"),
 }
-_SUPPLIED_COLOURS = ("#882255", "#999933", "#332288", "#44aa99", "#d55e00", "#117733", "#aa4499", "#000000")
+_SUPPLIED_COLOURS = ("#882255", "#999933", "#332288", "#44aa99", "#d55e00", "#6699cc", "#997700", "#000000")
 OUTCOME_COLOURS = {"better": "#00704f", "no different": "#555555", "worse": "#c1272d"}
+OBSERVER_NAMES = {"npw": "non-prewhitening", "npwe": "non-prewhitening, eye-filtered", "cho": "channelised Hotelling"}
+DEFINITIONS = {
+    "d'": "is how far a model observer's scores with and without the lesion lie apart, in standard deviations. At 0 it "
+    "guesses; at 2.5 it picks the right image of a pair 96 times in 100.",
+    "AUC": "is how often an image with the lesion scored higher than one without. Guessing gives 0.5.",
+}
 
 
 def method_name(method: str) -> str:

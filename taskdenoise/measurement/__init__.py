@@ -1,0 +1,1 @@
+"""Measuring images that the user supplies: d', noise spectrum, resolution and error. Needs no torch."""
