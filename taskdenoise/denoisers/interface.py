@@ -12,6 +12,7 @@ from taskdenoise.core.arrays import Array, Progress
 from taskdenoise.core.planes import Planes
 from taskdenoise.core.volume import Volume
 from taskdenoise.denoisers.settings import MODELS, CtSettings, MriSettings, Settings
+from taskdenoise.mri.noise_model import KnownNoise
 
 if TYPE_CHECKING:
     from taskdenoise.runtime.runner import Runner
@@ -33,6 +34,8 @@ class Scan:
     """What `CoilScan.all_combined` gave earlier for the same coils."""
     noise_gain: Array | None = None
     """Of coils that were unfolded from an accelerated scan: see `CoilScan`."""
+    known_noise: KnownNoise = KnownNoise()  # noqa: RUF009 - it is frozen
+    """Of MRI. Its volumes lie as `slices` do, and its level is that of the image that the user sees."""
 
     @classmethod
     def of(cls, volume: Volume, whitened: Array | None = None) -> "Scan":

@@ -1,0 +1,88 @@
+"""A scan's noise as one explicit value. Needs no torch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+from scipy import fft
+
+from taskdenoise.core.arrays import Array
+from taskdenoise.mri.simulation import complex_noise
+
+BANDS = 16
+WHITE = np.ones((BANDS, BANDS), np.float32)
+
+
+@dataclass(frozen=True)
+class LazySlices:
+    """A [z, y, x] volume whose slices are made when they are asked for. `np.asarray` makes them all."""
+
+    count: int
+    make: Callable[[int], Array]
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, index: int) -> Array:
+        return self.make(range(self.count)[index])
+
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> Array:
+        return np.array([self.make(index) for index in range(self.count)], dtype)
+
+
+Slices: TypeAlias = Array | LazySlices
+
+
+@dataclass(frozen=True)
+class KnownNoise:
+    """The parts of a `NoiseModel` that the user supplies. The others are read from the scan."""
+
+    level: Slices | None = None
+    spectrum: Array | None = None
+    slice_correlation: float | None = None
+    floor: float | None = None
+    mask: Slices | None = None
+
+
+@dataclass(frozen=True)
+class NoiseModel:
+    level: Slices
+    """The standard deviation of each voxel's real part, as [z, y, x]."""
+    spectrum: Array
+    """The power in 16 x 16 equal bands of frequency along y and x, from the lowest. Its mean is one."""
+    slice_correlation: float
+    floor: float
+    """The noise behind a magnitude's floor, over the level: 0 for complex or signed values, and 1 for Rician noise.
+
+    For a root sum of squares of n coils, it is the root of n.
+    """
+    mask: Slices
+    """Where the scan holds no noise, and stays as it is."""
+    typical: float = 1.0
+    """The median level in tissue, or 0 if none could be read."""
+    doubt: float = 0.0
+    """The error to expect in the level, as a share of it."""
+
+    def draw(self, shape: tuple[int, ...], rng: Generator) -> Array:
+        """Return complex [..., z, y, x] noise of level one, with this spectrum and correlation."""
+        noise = coloured_noise(self.spectrum, shape, rng)
+        lags = np.abs(np.arange(shape[-3])[:, None] - np.arange(shape[-3]))
+        powers, directions = np.linalg.eigh(self.slice_correlation ** (lags**2.0))
+        mixing = (directions * np.sqrt(powers.clip(min=0))) @ directions.T
+        return np.einsum("ij,...jyx->...iyx", mixing.astype(np.float32), noise, optimize=True)  # type: ignore[no-any-return]
+
+
+def coloured_noise(spectrum: Array, shape: tuple[int, ...], rng: Generator) -> Array:
+    """Return complex [..., y, x] noise with this power in each band."""
+    rows, columns = (
+        interpolation((np.arange(BANDS) + 0.5) / BANDS, (np.arange(length) + 0.5) / length) for length in shape[-2:]
+    )
+    gain = np.sqrt(rows @ spectrum @ columns.T, dtype=np.float32)
+    return np.asarray(fft.idctn(complex_noise(shape, rng) * gain, axes=(-2, -1), norm="ortho"))
+
+
+def interpolation(known: Array, wanted: Array) -> Array:
+    """Return the matrix that interpolates linearly from rising places to others."""
+    return np.array([np.interp(wanted, known, row) for row in np.eye(len(known))], np.float32).T
