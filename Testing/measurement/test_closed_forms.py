@@ -58,6 +58,22 @@ def test_a_tilted_rod_and_a_phantom_that_moved_are_not_taken_for_blur(rng):
     assert insert.f50 == pytest.approx(rods[0][0].falls_to(0.5), rel=0.03)
 
 
+def test_an_object_beside_a_rod_is_left_out_of_its_edge(rng):
+    phantom = Phantom(((48, 48, 20, 500),), size=96)
+    scan = phantom.scan(4, rng)
+    scan[:, 42:54, 76:90] += 500
+    (insert,) = td.measure(scan, phantom.spacing_mm, inserts=[td.Insert((48, 48), 20)]).inserts
+    assert insert.f50 == pytest.approx(phantom.falls_to(0.5), rel=0.03)
+
+
+@pytest.mark.parametrize("slices", [None, (0, 2)])
+def test_a_cone_is_not_taken_for_a_blurred_rod(slices, rng):
+    layers = [Phantom(((48, 48, 16 + z / 3, 500),), size=96).scan(1, rng)[0] for z in range(15)]
+    scan = np.reshape(layers, (3, 5, 96, 96)).mean(1)
+    (insert,) = td.measure(scan, Phantom().spacing_mm, inserts=[td.Insert((48, 48), 18)], slices=slices).inserts
+    assert insert.f50 is None and "tapers" in insert.note
+
+
 @pytest.mark.parametrize(("insert", "reason"), [((48, 48, 16, 15), "total CNR"), ((48, 48, 3, 300), "too small")])
 def test_an_insert_that_cannot_give_a_transfer_function_says_why(insert, reason, rng):
     phantom = Phantom((insert,), size=96)

@@ -9,11 +9,12 @@ from taskdenoise.measurement.detection import Site, slices_holding
 from taskdenoise.measurement.discs import Disc, discs_in_image, discs_in_truth, fit_disc
 from taskdenoise.measurement.request import MOST_INSERTS, Insert, Request
 from taskdenoise.measurement.results import InsertResult
-from taskdenoise.measurement.scans import WHOLE
+from taskdenoise.measurement.scans import WHOLE, Scans
 from taskdenoise.measurement.transfer import LEAST_RADIUS_IN_EDGES, LEAST_TOTAL_CNR, Transfer, measure_transfer
 
 _MARGIN_PIXELS = 12
 _MIDDLE = 0.1  # of the radius
+_MOST_TAPER_IN_EDGES = 0.4  # which lowers f50 by about 2%
 
 
 @dataclass
@@ -92,8 +93,21 @@ def measure_edge(request: Request, insert: Insert, name: str, seed: int, outline
             "It needs more images, or clear space round it."
         )
         return Located(disc, slices, result)
+    if _taper_mm(scans, slices, fitted) > _MOST_TAPER_IN_EDGES * fitted.edge_mm:
+        result.note = "No transfer function: it tapers from slice to slice, which blurs its edge. Point at a rod."
+        return Located(disc, slices, result)
     result.frequencies, result.transfer = transfer.frequencies.tolist(), transfer.values.tolist()
     result.contrast, result.f50, result.f10 = transfer.contrast, transfer.falls_to(0.5), transfer.falls_to(0.1)
     if result.f50 and transfer.f50_reach is not None:
         result.f50_low, result.f50_high = result.f50 - transfer.f50_reach, result.f50 + transfer.f50_reach
     return Located(disc, slices, result, transfer)
+
+
+def _taper_mm(scans: Scans, slices: range, disc: Disc) -> float:
+    """Return how much the radius changes between the two halves of the slices, or from a lone one to the next."""
+    if half := len(slices) // 2:
+        parts = [slices[:half], slices[half:]]
+    else:
+        parts = [range(k, k + 1) for k in range(max(0, slices[0] - 1), min(scans.shape[0], slices[0] + 2))]
+    radii = [found.radius_mm for part in parts if (found := fit_disc(scans, part, disc))]
+    return abs(radii[-1] - radii[0]) / (len(radii) - 1) if len(radii) > 1 else 0.0

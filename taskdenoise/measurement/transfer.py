@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import ndimage, special
 
-from taskdenoise.core.arrays import Array
+from taskdenoise.core.arrays import Array, Mask
 from taskdenoise.measurement.discs import Disc, edge_harmonics
 from taskdenoise.measurement.scans import Scans
 
@@ -18,6 +18,7 @@ _BIN_PIXELS = 0.1
 _REACH_IN_EDGES, _LEAST_REACH_PIXELS = 9, 9
 _FREQUENCIES = np.linspace(0, 0.75, 97)  # cycles a pixel; fine bins see past the Nyquist frequency
 _SECTORS = 12
+_MOST_UNEVENNESS = 3.0  # of a sector, over the median one's
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,12 @@ def measure_transfer(scans: Scans, slices: range, disc: Disc) -> Transfer:
     window = scans.window(disc.centre, disc.radius_mm + reach)
     offsets = scans.offsets_mm(window, disc.centre)
     band = np.abs(np.hypot(*offsets) - disc.radius_mm) < reach
-    offsets, values = offsets[:, band], scans.patches(window, slices)[..., band]
+    sectors = (np.arctan2(*offsets) % (2 * np.pi) / (2 * np.pi) * _SECTORS).astype(int) % _SECTORS
+    band &= _clear_sectors(scans.mean(window, slices), np.hypot(*offsets), sectors, band, disc, pixel)[sectors]
+    sector, offsets, values = sectors[band], offsets[:, band], scans.patches(window, slices)[..., band]
     shifts = _shifts(disc, offsets, values)[..., None]
     beyond = (np.hypot(offsets[0] - shifts.imag, offsets[1] - shifts.real) - disc.radius_mm).clip(-reach, reach)
     bins = ((beyond + reach) / (_BIN_PIXELS * pixel)).astype(int)
-    sector = (np.arctan2(*offsets) % (2 * np.pi) / (2 * np.pi) * _SECTORS).astype(int) % _SECTORS
     cells, count = (bins * _SECTORS + sector).ravel(), (bins.max() + 1) * _SECTORS
     weights = (None, beyond.ravel(), (values - values.mean()).ravel())
     sums = np.array([np.bincount(cells, each, count).reshape(-1, _SECTORS) for each in weights])
@@ -55,11 +57,23 @@ def measure_transfer(scans: Scans, slices: range, disc: Disc) -> Transfer:
     counts, distances, levels = totals
     noise = float((values - np.interp(beyond, distances / counts, levels / counts)).mean((0, 1)).std())
     # A jackknife over sectors holds however the noise of neighbouring slices is related.
-    partial = (_transform(totals - sums[..., k], reach, frequencies, pixel)[0] for k in range(_SECTORS))
+    partial = (_transform(totals - sums[..., k], reach, frequencies, pixel)[0] for k in np.unique(sector))
     f50s = np.array([_falls_to(frequencies, each, 0.5) for each in partial], float)
     spread = jackknife_reach(f50s)
     total_cnr = abs(contrast) / max(noise, 1e-6 * abs(disc.contrast))
     return Transfer(frequencies, curve, contrast, total_cnr, spread)
+
+
+def _clear_sectors(image: Array, distances: Array, sectors: Array, band: Mask, disc: Disc, pixel: float) -> Mask:
+    """Return which sectors hold no other object, such as a neighbouring insert or a bubble."""
+    level = band & (np.abs(distances - disc.radius_mm) > 3 * disc.edge_mm)
+    if not level.any():
+        return np.ones(_SECTORS, bool)
+    rings = np.unique((distances[level] / pixel).astype(int), return_inverse=True)[1]
+    departures = image[level] - np.array(ndimage.median(image[level], rings, range(rings.max() + 1)))[rings]
+    squares, counts = (np.bincount(sectors[level], each, _SECTORS) for each in (departures**2, None))
+    unevenness = np.sqrt(squares / counts.clip(min=1))
+    return np.asarray(unevenness <= _MOST_UNEVENNESS * np.median(unevenness[counts > 0]))
 
 
 def jackknife_reach(estimates: Array) -> float | None:
