@@ -13,7 +13,7 @@ from taskdenoise.ct.simulation import CLINICAL_DOSE, SliceScan
 from taskdenoise.denoisers.interface import load_denoiser
 from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.evaluation.lesions import region
-from taskdenoise.evaluation.measures import TEMPLATE_PAIRS, measure
+from taskdenoise.evaluation.measures import estimate
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.io.samples import head
 from taskdenoise.runtime.parallel import for_each_slice
@@ -33,12 +33,12 @@ def main(realisations):
     )
     studies = [study(volume, AT, kind, options) for kind in ("low-contrast", "calcification")]
     cleaned, scan = td.denoise_ct(hu, volume.spacing_mm, look="smooth")[0], SliceScan(hu[0], volume.spacing_mm[2])
-    experiments = [each.experiments()[0][0] for each in studies]
+    experiments = [each.experiments[0] for each in studies]
     lesions = [
-        np.roll(e.facts["contrast"] * e.site.shape(SIZE, [0])[0], np.subtract(AT[1:], SIZE // 2), (0, 1))
+        np.roll(e.result.facts["contrast"] * e.site.shape(SIZE, [0])[0], np.subtract(AT[1:], SIZE // 2), (0, 1))
         for e in experiments
     ]
-    results = np.empty((TEMPLATE_PAIRS + realisations, 3, SIZE, SIZE), np.float32)
+    results = np.empty((realisations, 3, SIZE, SIZE), np.float32)
 
     def work(k):
         noisy = cleaned + scan.noise(dose, np.random.default_rng(k)) + np.array([*lesions, 0 * cleaned])
@@ -48,8 +48,8 @@ def main(realisations):
     rows = []
     for k, (each, experiment) in enumerate(zip(studies, experiments, strict=True)):
         for quick in (row for row in each.run().rows if row.method == "fast"):
-            pairs = region(blur(results[:, [k, 2]], quick.sigma), AT[1:], len(experiment.lesion))
-            whole = measure(pairs, experiment.background, experiment.lesion, "npw").estimate.value
+            pairs = region(blur(results[:, [k, 2]], quick.sigma), AT[1:], experiment.sheets.anatomy.shape[-1])
+            whole = estimate(pairs, "npw").value
             rows.append([quick.lesion, quick.sigma, whole, quick.d_prime, f"{quick.d_prime / whole - 1:+.1%}"])
     print_table(["Lesion", "Sigma", "Whole slices", "Region", "Difference"], rows)
 

@@ -66,7 +66,9 @@ def round_times(chosen):
 
 def evaluation_times():
     times = round_times(study(low_dose_head(), (0, 330, 256), "low-contrast", EvaluationOptions()))
-    print("One CT lesion: first curve {:.1f} s, all of `fast` {:.1f} s, with RED-CNN {:.1f} s".format(*times))
+    print(
+        f"One CT lesion: first curve {times[0]:.1f} s, all of `fast` {times[1]:.1f} s, with RED-CNN {times[-1]:.1f} s"
+    )
     coils = study(low_field_abdomen(), (0, 140, 150), "low-contrast", EvaluationOptions())
     times = round_times(coils)
     print(

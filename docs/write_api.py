@@ -8,6 +8,11 @@ ROOT = Path(__file__).resolve().parents[1]
 PYTHON = {
     "taskdenoise/api.py": ["denoise_ct", "denoise_mri", "denoise_coils"],
     "taskdenoise/mri/coils.py": ["sensitivity_maps"],
+    "taskdenoise/evaluation/api.py": ["evaluate", "contrast_detail", "sample_lesions", "write_trials"],
+    "taskdenoise/evaluation/exchange.py": ["score_trials"],
+    "taskdenoise/evaluation/pooling.py": ["pool", "Pooled"],
+    "taskdenoise/evaluation/lesions.py": ["Lesion"],
+    "taskdenoise/evaluation/results.py": ["Evaluation"],
     "taskdenoise/evaluation/observers.py": ["detectability", "Detectability"],
     "taskdenoise/measurement/api.py": ["measure"],
     "taskdenoise/measurement/request.py": ["Insert"],

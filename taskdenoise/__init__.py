@@ -8,7 +8,12 @@ from taskdenoise.core.errors import InputError
 if TYPE_CHECKING:
     from taskdenoise.api import denoise_coils, denoise_ct, denoise_mri
     from taskdenoise.ct.simulation import Dose, simulate_low_dose
+    from taskdenoise.evaluation.api import contrast_detail, evaluate, sample_lesions, write_trials
+    from taskdenoise.evaluation.exchange import score_trials
+    from taskdenoise.evaluation.lesions import Lesion
     from taskdenoise.evaluation.observers import detectability
+    from taskdenoise.evaluation.pooling import pool
+    from taskdenoise.evaluation.results import Evaluation
     from taskdenoise.measurement.api import measure
     from taskdenoise.measurement.request import Insert
     from taskdenoise.mri.coils import sensitivity_maps
@@ -16,15 +21,23 @@ if TYPE_CHECKING:
 __version__ = "0.6.0"
 __all__ = [
     "Dose",
+    "Evaluation",
     "InputError",
     "Insert",
+    "Lesion",
+    "contrast_detail",
     "denoise_coils",
     "denoise_ct",
     "denoise_mri",
     "detectability",
+    "evaluate",
     "measure",
+    "pool",
+    "sample_lesions",
+    "score_trials",
     "sensitivity_maps",
     "simulate_low_dose",
+    "write_trials",
 ]
 
 # Loaded on first use, so that importing the package costs nothing and needs no torch.
@@ -34,6 +47,14 @@ _HOMES = {
     "denoise_mri": "taskdenoise.api",
     "sensitivity_maps": "taskdenoise.mri.coils",
     "detectability": "taskdenoise.evaluation.observers",
+    "evaluate": "taskdenoise.evaluation.api",
+    "contrast_detail": "taskdenoise.evaluation.api",
+    "sample_lesions": "taskdenoise.evaluation.api",
+    "write_trials": "taskdenoise.evaluation.api",
+    "score_trials": "taskdenoise.evaluation.exchange",
+    "pool": "taskdenoise.evaluation.pooling",
+    "Lesion": "taskdenoise.evaluation.lesions",
+    "Evaluation": "taskdenoise.evaluation.results",
     "measure": "taskdenoise.measurement.api",
     "Insert": "taskdenoise.measurement.request",
     "Dose": "taskdenoise.ct.simulation",

@@ -10,10 +10,11 @@ from taskdenoise.core.volume import Volume
 from taskdenoise.denoisers.settings import CtSettings, MriSettings
 from taskdenoise.evaluation.lesions import Lesion, locate
 from taskdenoise.evaluation.options import EvaluationOptions
+from taskdenoise.evaluation.place import Run
 from taskdenoise.evaluation.report import write_evaluation
 from taskdenoise.evaluation.results import Evaluation
+from taskdenoise.evaluation.sheets import cut
 from taskdenoise.evaluation.study import Study
-from taskdenoise.evaluation.sweep import centre_of
 from taskdenoise.mri.simulation import complex_noise, simulate_scan
 from Testing.phantoms import body, radius
 
@@ -113,18 +114,12 @@ def test_the_evaluation_denoises_exactly_as_apply_does(model):
     volume = Volume(body(3, 192), STEPS, np.zeros(3), "It")
     site = locate(SPECK, volume.voxels.shape, volume.planes, volume.spacing_mm)
     study = Study("CT", volume.slices, volume.planes, [site], replace(QUICK, settings=CtSettings(**chosen)))
-    ((experiment,), _), seed = study.experiments(), np.random.default_rng
-    noisy = experiment._volumes(1, seed(0))[0]
-    if model == "scnn":
-        noisy = centre_of(noisy, experiment._kept)
-    applied = td.denoise_ct(noisy, volume.spacing_mm, assume_hu=True, **chosen)[1]
-    (scored,) = (
-        step(images)
-        for source, images in experiment.realise(model, 1, seed(0)).items()
-        for key, step in experiment.variants(source).items()
-        if key == experiment.applied
-    )
-    np.testing.assert_allclose(scored[0, 1], centre_of(applied, scored.shape[-1]), atol=0.01)
+    (experiment,) = study.experiments
+    noisy = experiment.sheets.volumes(0, 1)[0][0]
+    applied = cut(td.denoise_ct(noisy, volume.spacing_mm, assume_hu=True, **chosen)[1])
+    makers = experiment.place.finished(experiment.sheets.realise(0, Run()).tiles, Run())
+    inside = np.s_[:, 4:-4, 4:-4]  # sigma blurs a tile round to its own far side
+    np.testing.assert_allclose(makers[model, 0.7]()[:, 0][inside], applied[inside], atol=0.01)
 
 
 def test_the_mri_evaluation_follows_look_strength_and_noise_level(rng):

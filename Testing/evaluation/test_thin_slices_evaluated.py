@@ -8,8 +8,8 @@ from taskdenoise.core.planes import choose_planes
 from taskdenoise.ct.simulation import slice_profile
 from taskdenoise.denoisers.interface import load_denoiser
 from taskdenoise.denoisers.settings import FARTHEST_CT_REACH, CtSettings
-from taskdenoise.evaluation.ct_noise import LocalNoise
 from taskdenoise.evaluation.lesions import Lesion, Site
+from taskdenoise.evaluation.local_noise import LocalNoise
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.study import Study
 
@@ -21,9 +21,9 @@ def scanned(kind, step_mm, correlation=0.0):
 
 @pytest.mark.parametrize("correlation", [0, 0.2, 0.5, 0.8])
 def test_drawn_noise_has_the_level_and_correlation_asked_for(correlation, rng):
-    noise = LocalNoise(np.full((32, 32), 9.0), correlation).draw(40, 5, rng)
+    noise = LocalNoise(np.full((32, 32), 9.0), correlation).draw(5, 200, rng)
     assert noise.std() == pytest.approx(3, rel=0.02)
-    assert np.mean(noise[:, 1:] * noise[:, :-1]) / 9 == pytest.approx(correlation, abs=0.02)
+    assert np.mean(noise[1:] * noise[:-1]) / 9 == pytest.approx(correlation, abs=0.02)
 
 
 @pytest.mark.parametrize(("step_mm", "correlation"), [(0.5, 0.7), (1, 0), (1, 0.4), (6, 0)])
@@ -41,9 +41,9 @@ def test_the_scans_correlation_along_z_is_found(rng):
     stack = flat_stack("Hann", (7, 128, 128), rng, correlation=0.4)
     site = Site(Lesion("", (3, 64, 64), "sphere"), (3, 64, 64), stack.spacing)
     study = Study("CT", stack.noisy, choose_planes(stack.noisy.shape, stack.spacing), [site], EvaluationOptions())
-    (experiment,), _ = study.experiments()
-    assert experiment.facts["slice_correlation"] == pytest.approx(0.4, abs=0.06)
-    assert experiment.facts["scan_noise"] == pytest.approx(30, rel=0.08)
+    facts = study.experiments[0].result.facts
+    assert facts["slice_correlation"] == pytest.approx(0.4, abs=0.06)
+    assert facts["scan_noise"] == pytest.approx(30, rel=0.08)
 
 
 def test_the_panels_share_as_many_slices_as_the_denoiser_can_read():

@@ -19,15 +19,28 @@ class SuppliedDenoiser(Denoiser):
     function: Callable[[Array, tuple[float, ...]], Array]
 
     def analyse(self, series: Sequence[Scan], settings: Settings) -> Iterator[Analysis]:
-        for scan in series:
-            given = scan.slices.astype(np.complex64 if np.iscomplexobj(scan.slices) else np.float32)
-            result = np.asarray(self.function(given, scan.planes.spacing_mm), given.dtype)
-            if result.shape != given.shape or not np.isfinite(result).all():
-                raise InputError(
-                    f'The denoiser "{self.name}" must return finite values in the shape {given.shape}, '
-                    f"but returned the shape {result.shape} with {np.count_nonzero(~np.isfinite(result))} not finite."
-                )
-            yield _Finished(result)
+        return (_Finished(self.apply(scan.slices, scan.planes.spacing_mm)) for scan in series)
+
+    def apply(self, volume: Array, spacing_mm: tuple[float, ...]) -> Array:
+        given = volume.astype(np.complex64 if np.iscomplexobj(volume) else np.float32)
+        try:
+            returned = self.function(given, spacing_mm)
+            result = np.asarray(returned)
+        except (MemoryError, InputError):
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(
+                f'The denoiser "{self.name}" failed with {type(error).__name__}: {str(error).rstrip(".")}. '
+                f"It is called as function(volume, spacing_mm), here with {given.dtype} in the shape {given.shape}."
+            ) from error
+        if result.dtype.kind not in "iufc":
+            raise InputError(f'The denoiser "{self.name}" must return the volume, not {type(returned).__name__}.')
+        if result.shape != given.shape or not np.isfinite(result).all():
+            raise InputError(
+                f'The denoiser "{self.name}" must return finite values in the shape {given.shape}, '
+                f"but returned the shape {result.shape} with {np.count_nonzero(~np.isfinite(result))} not finite."
+            )
+        return np.array(result if np.iscomplexobj(given) else result.real, given.dtype)
 
 
 @dataclass(frozen=True)

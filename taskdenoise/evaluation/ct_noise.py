@@ -1,98 +1,248 @@
-"""CT noise near one point, as stationary Gaussian noise. Drawing it costs a tiny share of projecting a slice."""
+"""Measuring a CT scan's noise near one point, down to the low frequencies that hide a wide lesion.
 
+The noise is read from the difference of two slices, in patches where their sum is flat. In Gaussian noise the sum and
+the difference are independent, so choosing by the one does not favour quiet patches of the other.
+"""
+
+import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.random import Generator
-from scipy import fft, ndimage, optimize
+from scipy import fft, ndimage
 
-from taskdenoise.core.arrays import Array, Floats
-from taskdenoise.ct.simulation import mixed_along_z, slice_profile
+from taskdenoise.core.arrays import Array, Floats, Mask
+from taskdenoise.core.planes import Planes
+from taskdenoise.evaluation.local_noise import MOST_CORRELATION, LocalNoise, frequencies
 
-_PATCH = 32
-_FITTED_BAND = (0.09, 0.32)  # cycles a pixel; below it the denoiser leaves noise in, so the residual has none
+REGION = 192
+"""Sizes are in pixels, and double where the pixels are much finer than the noise."""
+_PATCH, _STRIDE, _GRID = 32, 8, 128
+_WIDE, _NEAR = 48.0, 16.0  # how far the spectrum's shape and its level are gathered from
+_APART_MM, _MOST_APART, _REACH_MM, _REACHES = 2.5, 6, 6.0, (2, 8)
+_COARSE, _FINE = np.s_[1:4], np.s_[4:12]  # rings of a patch's spectrum
+_AIR_HU, _MOST_CLIPPED = -950.0, 0.1
+_FAINT, _FAINT_HU = 1.5, 8.0  # in standard deviations of the noise, and what a scanner's streaks add
+_EVEN_SHARES, _LEAST_EVENNESS = (0.8, 0.97), 0.002
+_FLATTEST, _OUTLIER = 0.03, 3.0
+_LEAST_ERROR, _GUESS_ERROR = 0.08, 0.5
 
 
 @dataclass(frozen=True)
-class LocalNoise:
-    spectrum: Array
-    """On the FFT's grid; its mean is the variance."""
-    slice_correlation: float = 0.0
-
-    @property
-    def deviation(self) -> float:
-        return float(np.sqrt(self.spectrum.mean()))
-
-    def draw(self, count: int, slices: int, rng: Generator) -> Floats:
-        """Return [count, slice, y, x]."""
-        size = len(self.spectrum)
-        profile = slice_profile(self.slice_correlation)
-        white = rng.standard_normal((count, slices + len(profile) - 1, size, size), np.float32)
-        white = mixed_along_z(white, profile / np.linalg.norm(profile))
-        gain = np.sqrt(self.spectrum[:, : size // 2 + 1]).astype(np.float32)
-        noise: Floats = fft.irfft2(fft.rfft2(white) * gain, (size, size))
-        return noise
+class MeasuredNoise:
+    noise: LocalNoise
+    area_cm2: float
+    """Of the tissue that it rests on, over all slices."""
+    differences: Floats
+    """[n, y, x] patches of noise alone, from the flattest places."""
 
 
-def frequencies(size: int) -> tuple[Array, Array]:
-    along_y, along_x = np.meshgrid(fft.fftfreq(size), fft.fftfreq(size), indexing="ij")
-    return along_y, along_x
+def slices_measured(planes: Planes) -> int:
+    """How many slices each way are read."""
+    return int(np.clip(round(_REACH_MM / planes.slice_mm), *_REACHES))
 
 
-def flat_patches(cleaned: Array) -> Array:
-    """Return which patches of [slice, y, x] show noise best: the flattest third of those that are not air."""
-    patches = _patches(cleaned)
-    roughness = np.where(patches.mean((1, 2)) > -930, patches.std((1, 2)), np.inf)
-    return np.argsort(roughness, kind="stable")[: max(1, np.count_nonzero(np.isfinite(roughness)) // 3)]
+def measure_noise(
+    hu: Floats, cleaned: Floats, padding: Mask, middle: int, planes: Planes, grain: int = 1
+) -> MeasuredNoise | None:
+    """Take [slice, y, x] with the point at the centre of slice `middle`, and the same with the smooth look.
 
-
-def share_removed(added: Array, removed: Array, chosen: Array) -> Array:
-    """Return how much of the noise added to [draw, y, x] was removed, at each of a patch's frequencies."""
-    ring = np.rint(np.hypot(*frequencies(_PATCH)) * _PATCH).astype(int)
-    given, found = (
-        np.bincount(ring.ravel(), np.sum([_power(image[None], chosen) for image in images], 0).ravel())
-        for images in (added, removed)
-    )
-    return np.asarray(np.clip(found / given, 0.25, 1.2)[ring])
-
-
-def _power(images: Array, chosen: Array) -> Array:
-    window = np.outer(*[np.hanning(_PATCH + 2)[1:-1]] * 2)
-    return np.asarray((np.abs(fft.fft2(_patches(images)[chosen] * window)) ** 2).mean(0) / (window**2).sum() + 1e-12)
-
-
-def noise_of_residual(residual: Array, chosen: Array, size: int, grain: int, share: Array | float = 1.0) -> LocalNoise:
-    """Take what the denoiser removed from [slice, y, x], in the `flat_patches` chosen, and its `share_removed`.
-
-    `grain` is the number of pixels that the denoiser saw as one.
+    Return None if no part of it holds noise.
     """
-    measured = _power(residual, chosen) / share
-    along_y, along_x = frequencies(_PATCH)
-    radius, angle = np.hypot(along_y, along_x), np.arctan2(along_y, along_x)
-    band = (radius * grain > _FITTED_BAND[0]) & (radius * grain < _FITTED_BAND[1])
+    patches = _Patches(hu, cleaned, padding, grain)
+    lag = min(math.ceil(_APART_MM / planes.slice_mm), _MOST_APART, len(hu) - 1)
+    steps = [(lag, 0, 0)] * bool(lag) + [(0, 0, _PATCH // _STRIDE)]  # slices may be copies, or lie alone
+    pairs = next((found for step in steps if (found := _Pairs(patches, step)).count), None)
+    if pairs is None:
+        return None
+    evenness = pairs.mean_of(patches.evenness)
+    weights = _flattest(pairs, pairs.mean_of(patches.nearness(middle, _WIDE * grain, planes)) * evenness)
+    summed, power = (np.average(each, 0, weights) for each in (pairs.sums, pairs.differences))
+    band = _strongest_rings(power)
+    levels = (pairs.differences / power)[:, band].mean(1)
+    near = pairs.mean_of(patches.nearness(middle, _NEAR * grain, planes)) * np.sqrt(evenness)
+    level = _quantile(levels, near, 0.5) / _quantile(levels, weights, 0.5)
 
-    def terms(radius: Array, angle: Array) -> Array:
-        shape = [np.ones_like(radius), np.log(radius), -(radius**2), np.cos(2 * angle), np.sin(2 * angle)]
-        return np.stack(shape, -1)
+    # Slices that overlap share some noise, which their difference lacks.
+    shared = np.median(((summed - power) / (summed + power))[band]).clip(0, MOST_CORRELATION) * bool(pairs.lag)
+    power /= 1 - shared
+    correlation = np.full(len(power), shared)
+    if pairs.lag > 1:
+        correlation = 1 - np.average(pairs.next_differences(), 0, weights) / power
+        correlation = ndimage.gaussian_filter1d(correlation[1:], 1.0, mode="nearest")[np.r_[0, : len(power) - 1]]
+    # With no even tissue, coarse noise is taken to lie between white and the ramp of back-projection.
+    measured, rings = float(np.average(evenness, weights=weights)), np.arange(_FINE.start)
+    guessed = power[_FINE.start] * np.sqrt(rings / _FINE.start)
+    power[rings] = power[rings] ** measured * (guessed + 1e-12) ** (1 - measured)
 
-    # At low frequencies, noise lies between white (power 0) and the ramp of back-projection (power 1).
-    bounds = ([-np.inf, 0, 0, -np.inf, -np.inf], [np.inf, 1, np.inf, np.inf, np.inf])
-    fit = optimize.lsq_linear(terms(radius[band], angle[band]), np.log(measured[band]), bounds).x
-    along_y, along_x = frequencies(size)
-    radius = np.hypot(along_y, along_x)
-    fitted = np.exp(terms(radius.clip(min=0.4 / size), np.arctan2(along_y, along_x)) @ fit)
-    sampled = ndimage.map_coordinates(measured, np.array([along_y, along_x]) * _PATCH, order=1, mode="grid-wrap")
-    return LocalNoise(np.where(radius * grain < 0.15, fitted, sampled), _slice_correlation(residual))
+    independent = weights.sum() ** 2 / (weights**2).sum() / (6 if pairs.lag else 4)  # patches and pairs overlap
+    radius = np.hypot(*frequencies(_GRID * grain)) * _PATCH * grain
+    noise = LocalNoise(
+        level * _by_frequency(power, radius) * pairs.anisotropy(weights, band, len(radius)),
+        np.interp(radius, range(len(power)), correlation.clip(0, MOST_CORRELATION)),
+        _error(power, independent, measured, radius),
+    )
+    area_cm2 = measured * independent * (_PATCH / 2 * grain * planes.pixel_mm / 10) ** 2
+    return MeasuredNoise(noise, area_cm2, pairs.pixel_differences(np.argsort(-weights)[: 8 + round(independent * 3)]))
 
 
-def _slice_correlation(residual: Array) -> float:
-    if len(residual) < 2 or np.array_equal(residual[0], residual[1]):
-        return 0.0
-    one, other = (residual[k] - ndimage.uniform_filter(residual[k], 3) for k in (0, 1))
-    return float(np.clip(np.sin(np.mean(np.sign(one) * np.sign(other)) * np.pi / 2), 0, 0.85))
+def _flattest(pairs: "_Pairs", prior: Array) -> Array:
+    """Return a weight for each pair. In a uniform phantom, about half of them count."""
+    roughness = pairs.sums[:, _COARSE].mean(1)
+    weights = prior / (1 + (roughness / (2 * _quantile(roughness, prior, _FLATTEST))) ** 4)
+    coarse = pairs.differences[:, _COARSE].mean(1)
+    return np.asarray(weights * (coarse <= _OUTLIER * _quantile(coarse, weights, 0.5)))
 
 
-def _patches(images: Array) -> Array:
-    step = _PATCH // 2
-    return sliding_window_view(images, (_PATCH, _PATCH), (1, 2))[:, ::step, ::step].reshape(-1, _PATCH, _PATCH)
+class _Patches:
+    """Overlapping squares of every slice, as [slice, row, column, ...], with their clear structure blanked out."""
+
+    def __init__(self, hu: Floats, cleaned: Floats, padding: Mask, grain: int) -> None:
+        self.size, self._stride, self._width = _PATCH * grain, _STRIDE * grain, hu.shape[-1]
+        window, given, smooth = _window(self.size), self._cut(hu), self._cut(cleaned)
+        inner = np.s_[..., self._stride : -self._stride : 2 * grain, self._stride : -self._stride : 2 * grain]
+        self._tissue = np.median(smooth[inner], (-2, -1))
+        limit = _FAINT * np.sqrt(np.square(given[inner] - smooth[inner]).mean((-2, -1), keepdims=True)) + _FAINT_HU
+        shown = window * (np.abs(smooth - self._tissue[..., None, None]) < limit)
+        totals, share = shown.sum((-2, -1)) + 1e-6, _dot(shown, shown) / (window**2).sum()
+        self.evenness = np.interp(share, _EVEN_SHARES, (_LEAST_EVENNESS, 1)) * share + 1e-9
+        self.pixels = given - (_dot(shown, given) / totals)[..., None, None]
+        shown /= np.sqrt(share + 1e-6)[..., None, None]
+        self.spectra = fft.rfft2(np.multiply(shown, self.pixels, out=shown))
+        self.sums = given[inner].sum((-2, -1), dtype=float)
+        # A constant fill is no quiet tissue, and air that was cut off at the scale's end has lost part of its noise.
+        self.usable = (self._share(padding | constant_areas(hu)) == 0) & (self._share(hu == hu.min()) < _MOST_CLIPPED)
+        self._is_in_air = cleaned[:, self._width // 2, self._width // 2] < _AIR_HU
+
+    def _cut(self, images: Array, size: int = 0) -> Array:
+        squares = sliding_window_view(images, (size or self.size,) * 2, (1, 2))
+        return squares if size else squares[:, :: self._stride, :: self._stride]
+
+    def _share(self, mask: Mask) -> Array:
+        cells = self._width // self._stride
+        by_cell = mask.reshape(len(mask), cells, self._stride, cells, self._stride).mean((2, 4))
+        return np.asarray(self._cut(by_cell, _PATCH // _STRIDE).mean((3, 4)))
+
+    def nearness(self, middle: int, reach: float, planes: Planes) -> Array:
+        """Weigh by distance from the centre. The air round a body has other noise than its tissue."""
+        z, y, x = np.indices(self.usable.shape)
+        offset = (self.size - self._width) / 2
+        squared = (y * self._stride + offset) ** 2 + (x * self._stride + offset) ** 2
+        squared += ((z - middle) * planes.slice_mm / planes.pixel_mm) ** 2
+        is_alike = (self._tissue < _AIR_HU) == self._is_in_air[middle]
+        return np.asarray(np.where(is_alike, 1, 1e-6) / (1 + squared / (6 * reach**2)) ** 3)
+
+
+class _Pairs:
+    """Every two usable patches that lie `step` apart, with the power of their sum and difference in each ring."""
+
+    def __init__(self, patches: _Patches, step: tuple[int, int, int]) -> None:
+        self._patches, self.lag = patches, step[0]
+        first = np.argwhere(patches.usable)
+        first = first[(first + step < patches.usable.shape).all(1)]
+        first = first[patches.usable[*(first + step).T]]
+        first = first[patches.sums[*first.T] != patches.sums[*(first + step).T]]
+        self._first, self._second, self.count = first.T, (first + step).T, len(first)
+        one, other = patches.spectra[*self._first], patches.spectra[*self._second]
+        self._power = np.abs(one - other) ** 2
+        self.sums, self.differences = self._by_ring(np.abs(one + other) ** 2), self._by_ring(self._power)
+
+    def _by_ring(self, power: Array) -> Array:
+        size = self._patches.size
+        means = power.reshape(-1, size * (size // 2 + 1)) @ _ring_means(size)
+        return np.asarray(means.astype(float) / (2 * (_window(size) ** 2).sum()) + 1e-12)
+
+    def mean_of(self, by_patch: Array) -> Array:
+        return np.asarray(np.sqrt(by_patch[*self._first] * by_patch[*self._second]))
+
+    def next_differences(self) -> Array:
+        """As `differences`, for each pair's first slice and the very next."""
+        (z, y, x), spectra = self._first, self._patches.spectra
+        return self._by_ring(np.abs(spectra[z, y, x] - spectra[z + 1, y, x]) ** 2)
+
+    def pixel_differences(self, chosen: Array) -> Floats:
+        pixels = self._patches.pixels
+        return np.asarray(pixels[*self._first[:, chosen]] - pixels[*self._second[:, chosen]])
+
+    def anisotropy(self, weights: Array, band: Array, size: int) -> Array:
+        """Return how the power varies with direction, as noise streaks along a body's longest paths."""
+        width = self._patches.size
+        y, x = frequencies(width)[..., : width // 2 + 1]
+        chosen = np.isin(np.rint(np.hypot(y, x) * width), band) & ((x > 0) | (y > 0))
+        power = np.tensordot(weights.astype(np.float32), self._power, 1)[chosen]
+        pull = 2 * np.average(np.exp(2j * np.arctan2(y, x))[chosen], weights=power)
+        pull -= 2 * np.exp(2j * np.arctan2(y, x))[chosen].mean()
+        shape = np.exp((pull * np.exp(-2j * np.arctan2(*frequencies(size)))).real)
+        return np.asarray(shape / shape.mean())
+
+
+def constant_areas(images: Array) -> Mask:
+    """Return the insides of the areas of [..., y, x] that hold one value."""
+    is_even = (images == np.roll(images, 1, -1)) & (images == np.roll(images, 1, -2))
+    return np.asarray(ndimage.minimum_filter(is_even, 5, axes=(-2, -1)))
+
+
+def _dot(patches: Floats, others: Floats) -> Floats:
+    return np.asarray(np.einsum("...yx,...yx->...", patches, others))
+
+
+def _quantile(values: Array, weights: Array, share: float) -> float:
+    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
+
+
+def _strongest_rings(power: Array) -> Array:
+    """Return the fine rings that hold most noise. A soft kernel leaves only rounding in the finest."""
+    rings = np.arange(_FINE.start, len(power) * 2 // 3)
+    return np.asarray(rings[power[rings] >= 0.2 * power[rings].max()])
+
+
+def _by_frequency(power: Array, radius: Array) -> Array:
+    """Take the rings' power, and frequencies in rings. The first two rings are blurred, so a power law is fitted."""
+    exponents = np.linspace(-1, 1, 41)
+    seen = np.array([_first_rings(float(exponent)) for exponent in exponents])
+    best = np.abs(np.log(seen[:, 1] / seen[:, 0] * power[1] / power[2])).argmin()
+    fitted = power[1] / seen[best, 0] * radius.clip(min=0.5) ** exponents[best]
+    sampled = np.exp(np.interp(radius, range(len(power)), np.log(power)))
+    return np.asarray(fitted + (sampled - fitted) * np.clip(radius - 1.5, 0, 1))
+
+
+def _error(power: Array, independent: float, measured: float, radius: Array) -> Array:
+    """Coarse power beyond that of white noise may be faint anatomy, so half of it is in doubt."""
+    rings = np.arange(len(power)).clip(min=1)
+    sampling = 1 / np.sqrt(independent * rings * 2)
+    anatomy = np.log(power[rings] / power[_FINE].max()).clip(min=0) / 2
+    error = np.interp(radius, range(len(power)), np.sqrt(sampling**2 + anatomy**2 + _LEAST_ERROR**2))
+    guessed = np.where(radius < 0.6, 1, (1 - measured) * (radius < _FINE.start))
+    return np.asarray(np.hypot(error, _GUESS_ERROR * guessed))
+
+
+@lru_cache(maxsize=2)
+def _window(size: int) -> Floats:
+    return np.outer(*[np.hanning(size + 2)[1:-1]] * 2).astype(np.float32)
+
+
+@lru_cache(maxsize=2)
+def _ring_means(size: int) -> Floats:
+    """Return the matrix that averages half a spectrum over rings."""
+    y, x = frequencies(size)[..., : size // 2 + 1]
+    ring = np.rint(np.hypot(y, x) * size).astype(int).ravel()
+    members = (ring[:, None] == np.arange(ring.max() + 1)) * np.where(x > 0, 2, 1).reshape(-1, 1)
+    return np.asarray(members / members.sum(0), np.float32)
+
+
+@lru_cache(maxsize=41)
+def _first_rings(exponent: float) -> Array:
+    """Return what rings 1 and 2 of a windowed patch without its mean show of a power law."""
+    return np.tensordot(_ring_kernels(), (np.hypot(*frequencies(_GRID)) * _PATCH).clip(min=0.5) ** exponent)
+
+
+@lru_cache(maxsize=1)
+def _ring_kernels() -> Array:
+    window, cycles, kernels = _window(_PATCH), frequencies(_PATCH).reshape(2, -1).T, []
+    for ring in (1, 2):
+        chosen = cycles[np.rint(np.hypot(*cycles.T) * _PATCH) == ring]
+        waves = np.exp(2j * np.pi * np.tensordot(chosen, np.indices(window.shape), 1)) * window
+        waves -= waves.sum((1, 2), keepdims=True) * window / window.sum()
+        kernels.append((np.abs(fft.fft2(waves, (_GRID, _GRID))) ** 2).mean(0) / (window**2).sum() / _GRID**2)
+    return np.array(kernels)

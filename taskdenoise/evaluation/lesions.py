@@ -1,6 +1,7 @@
 """Simulated lesions, and the region of a scan round one. Needs no torch."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,22 +23,43 @@ _SUBSLICES = (np.arange(15) - 7) / 15
 
 @dataclass(frozen=True)
 class Lesion:
+    """A lesion to simulate, as `Lesion("liver", (40, 250, 160), "sphere", contrast=-15, diameter_mm=6)`.
+
+    Attributes:
+        name: What the results call it.
+        at: The voxel, as an array index (z, y, x).
+        kind: "low-contrast", "calcification", "disc" or "sphere".
+        contrast: At its centre, in the image's units. None takes a default for the kind and the modality.
+        diameter_mm: Of a disc or sphere.
+        contrast_in_noise: For MRI, whose units are arbitrary: the contrast in standard deviations of the scan's noise.
+    """
+
     name: str
     at: tuple[int, ...]
-    """The voxel, as an array index (z, y, x)."""
     kind: str = "low-contrast"
     contrast: float | None = None
-    """At its centre, in the image's units. None takes a default for the kind and the modality."""
     diameter_mm: float = 8.0
-    """Of a disc or sphere."""
     contrast_in_noise: float | None = None
-    """For MRI, whose units are arbitrary: the contrast in standard deviations of the scan's noise."""
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
             raise InputError(f"The lesion's kind must be one of {', '.join(KINDS)}, not {self.kind!r}.")
-        if not (0 < self.diameter_mm < math.inf and abs(self.contrast or 0) < 1e30):
+        try:  # plain numbers, which JSON can carry
+            object.__setattr__(self, "at", tuple(map(operator.index, self.at)))
+            for name in ("contrast", "diameter_mm", "contrast_in_noise"):
+                object.__setattr__(self, name, None if (value := getattr(self, name)) is None else float(value))
+        except (TypeError, ValueError):
+            raise InputError(f'"{self.name}" needs whole voxel indices (z, y, x), and numbers for the rest.') from None
+        if not (0 < self.diameter_mm < math.inf and abs(self.contrast or self.contrast_in_noise or 0) < 1e30):
             raise InputError(f'"{self.name}" needs a positive diameter and a finite contrast.')
+
+    @property
+    def description(self) -> str:
+        """The same for all lesions that differ only in name and place."""
+        size = f" of {self.diameter_mm:g} mm" * (self.kind not in _GAUSSIAN_PIXELS)
+        if self.contrast is None and self.contrast_in_noise is not None:
+            return f"{self.kind}{size} at {self.contrast_in_noise:g} times the noise"
+        return f"{self.kind}{size}" + ("" if self.contrast is None else f" at {self.contrast:g}")
 
 
 @dataclass(frozen=True)
@@ -92,6 +114,8 @@ class Site:
 
 def locate(lesion: Lesion, shape: Sequence[int], planes: Planes, spacing_mm: Sequence[float]) -> Site:
     """Find the lesion in `planes.view` of a volume, and refuse one that does not lie wholly inside."""
+    if len(lesion.at) != len(shape):
+        raise InputError(f'"{lesion.name}" needs three indices, (z, y, x), not {lesion.at}.')
     if not all(0 <= k < n for k, n in zip(lesion.at, shape, strict=True)):
         size = " x ".join(map(str, shape[::-1]))
         raise InputError(f'"{lesion.name}" is at voxel {tuple(lesion.at[::-1])}, outside the volume ({size}). Move it.')

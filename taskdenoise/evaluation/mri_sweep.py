@@ -1,117 +1,158 @@
-"""d' against the noise level for a lesion in an MR scan."""
+"""A place in an MR scan, where d' is measured against the noise level."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import cast
 
 import numpy as np
 from numpy.random import Generator
 
-from taskdenoise.core.arrays import Array
+from taskdenoise.core.arrays import Array, Floats
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.planes import nearest_slices
+from taskdenoise.core.resampling import resize
+from taskdenoise.ct.simulation import slice_profile
 from taskdenoise.denoisers.finish import finish
 from taskdenoise.denoisers.interface import Scan, load_denoiser
 from taskdenoise.denoisers.settings import MriSettings
-from taskdenoise.denoisers.snacdl import SnacAnalysis, SnacDenoiser
-from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_IN_NOISE, Site, region
+from taskdenoise.denoisers.snacdl import SnacDenoiser
+from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_IN_NOISE, Lesion, Site, region
+from taskdenoise.evaluation.local_noise import LocalNoise, frequencies
 from taskdenoise.evaluation.options import EvaluationOptions
-from taskdenoise.evaluation.sweep import Experiment, Key, centre_of, with_and_without
-from taskdenoise.mri.phase import without_phase_ramp
-from taskdenoise.mri.simulation import complex_noise
+from taskdenoise.evaluation.peers import peer_of
+from taskdenoise.evaluation.place import Key, Place, Run
 
-_MARGIN = 12
+_NOISE_ERROR = 0.12
 
 
-class MriExperiment(Experiment):
-    """Works on the acquired matrix, with white noise. Observers see magnitudes, filtered as the scan was."""
+class _Model:
+    """All that the evaluation asks of the MRI denoiser and of its noise estimate."""
 
-    has_sigma = False
+    def __init__(self, scan: Scan, settings: MriSettings) -> None:
+        denoiser = cast(SnacDenoiser, load_denoiser(settings))
+        (self._analysis,) = denoiser.analyse([scan], replace(settings, whiten=True))
+        self._settings, self._scan = settings, self._analysis.scan
+        self.has_phase, self.reach = bool(self._scan.has_phase), self._scan.noise.neighbour_step
+        reader = str(self._analysis.found(settings)["NoiseWeightsSha256"])
+        self.hashes = {settings.model: denoiser.weights_sha256, "mri-noise": reader}
+        self._shares = np.divide(self._scan.noise.filtering.acquired, self._scan.shape[1:])
 
-    def __init__(self, analysis: SnacAnalysis, site: Site, options: EvaluationOptions, settings: MriSettings) -> None:
-        self.site, self.look, self._analysis, self._settings = site, settings.look, analysis, settings
-        scan = analysis.scan
-        lesion, (index, row, column) = site.lesion, site.index
-        own, self._filtering = scan[index], scan.noise.filtering
+    def noise_at(self, index: int, row: int, column: int) -> LocalNoise:
+        own, filtering = self._scan[index], self._scan.noise.filtering
         shading = float(abs(np.broadcast_to(own.shading, own.image.shape)[row, column]))
-        level = scan.unit(scan.noise_level) * shading * self._filtering.noise_passed
-        if not level or np.mean(region(own.image, (row, column), 2 * site.radius + 1) == 0) > 0.25:
-            raise InputError(f'The scan is masked or has no noise at "{lesion.name}". Move it.')
-        nearby = nearest_slices(index, scan.shape[0], scan.noise.neighbour_step)
-        nearby = nearby if nearby[1] != index else [index]
-        shares = np.divide(self._filtering.acquired, scan.shape[1:])
-        size = 8 * -(-(round(2 * site.radius * shares.max()) + 16 + 2 * _MARGIN) // 8)
-        self._scored, self.pixel_mm = size - 2 * _MARGIN, float(np.sqrt(np.prod(site.spacing_mm[1:] / shares)))
+        level = self._scan.unit(self._scan.noise_level) * shading * filtering.noise_passed
+        power = np.ones((1, 1)) if filtering.power is None else filtering.power
+        bands = (2 * np.abs(frequencies(128)) / self._shares[:, None, None] * len(power) - 1e-6).astype(int)
+        spectrum = np.pad(power, (0, 1))[*bands.clip(max=len(power))]
+        return LocalNoise(level**2 * spectrum / spectrum.mean(), 0.0, _NOISE_ERROR)
 
-        def acquired(images: Array) -> Array:
-            return region(self._filtering.undo(images), np.rint((row, column) * shares).astype(int).tolist(), size)
+    def unwhitened_noise_ratio(self, index: int, row: int, column: int) -> float | None:
+        return self._scan.unwhitened_noise_ratio(index, row, column)
 
-        clean = np.array([next(analysis.maps(range(k, k + 1), MriSettings()))["smooth"] for k in nearby])
-        anatomy = acquired(scan.as_denoised(clean))
-        if scan.has_phase:
-            anatomy[0] = without_phase_ramp(anatomy[0])[0]
-        in_noise = (
-            DEFAULT_CONTRAST_IN_NOISE[lesion.kind] if lesion.contrast_in_noise is None else lesion.contrast_in_noise
+    def told_share(self, seen_ratio: float) -> float:
+        """The noise that the denoiser is told of, over the scan's. A level that the user gives is for what they see."""
+        seen = self._scan.noise_level * (seen_ratio if self._settings.noise_level else 1)
+        return self._analysis.noise_level(self._settings) / seen
+
+    def given(self, indices: range) -> Array:
+        return np.array([self._scan.shown(index) for index in indices])
+
+    def cleaned(self, indices: range) -> Array:
+        return np.array([maps["smooth"] for maps in self._analysis.maps(indices, MriSettings())])
+
+    def denoised(self, volumes: Array, index: int, level: float) -> Array:
+        """Return the chosen look of one slice of each [n, slice, y, x], which hold the scan's kind of noise."""
+        nearby = nearest_slices(index, volumes.shape[1], self.reach)
+        stacks = volumes[:, nearby if nearby[1] != index else [index]]
+        rows, columns = np.rint(self._shares * volumes.shape[-1]).astype(int).tolist()
+        unit = level / self._scan.noise.filtering.noise_passed
+        result = self._analysis.trials(resize(stacks, (rows, columns)), unit, self._settings.look)
+        return resize(result, volumes.shape[-2:])
+
+
+@dataclass(frozen=True)
+class MriPlaces:
+    """What the places of one scan share."""
+
+    scan: Scan
+    options: EvaluationOptions
+
+    @property
+    def settings(self) -> MriSettings:
+        return cast(MriSettings, self.options.settings or MriSettings())
+
+    @cached_property
+    def model(self) -> _Model:
+        return _Model(self.scan, self.settings)
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        return self.model.hashes
+
+    def at(self, site: Site) -> "MriPlace":
+        return MriPlace(self, site)
+
+
+class MriPlace(Place):
+    """The anatomy has no phase of its own, and observers see magnitudes."""
+
+    def __init__(self, shared: MriPlaces, site: Site) -> None:
+        self._model, self._settings, self._factors = shared.model, shared.settings, shared.options.noise_factors
+        (self._index, *self._centre), model, self.look = site.index, shared.model, shared.settings.look
+        self.nearby = range(max(0, self._index - model.reach), min(shared.scan.count, self._index + model.reach + 1))
+        self.middle, self.noise = self._index - self.nearby.start, model.noise_at(*site.index)
+        self._given = model.given(range(self._index, self._index + 1))[0]
+        self.check(site)
+        self.profile = slice_profile(self.noise.overall_slice_correlation)
+        self._penalty, self._unwhitened = (
+            model.unwhitened_noise_ratio(*site.index),
+            f"{self._settings.model}-unwhitened",
         )
-        contrast = in_noise * level if lesion.contrast is None else lesion.contrast
-        placed = np.zeros((len(nearby), *scan.shape[1:]), np.float32)
-        rows, columns = region(np.indices(scan.shape[1:]), (row, column), 2 * site.radius + 1)
-        placed[:, rows, columns] = contrast * site.shape(2 * site.radius + 1, nearby)
-        change = np.maximum(acquired(placed), -np.abs(anatomy))  # a magnitude stops at zero
-        self._anatomy, self._lesion = anatomy, (change * np.exp(1j * np.angle(anatomy))).astype(np.complex64)
-        self.background, self.lesion = (
-            centre_of(self._filtering.apply(images[0]), self._scored) for images in (np.abs(anatomy), change)
-        )
-        # A stage for each level. The nearest to the scan's own comes first, since the verdict rests on it.
-        factors = sorted(options.noise_factors, key=lambda factor: abs(factor - 1))
-        self._own_level, self._levels = level, {str(float(factor)): level * factor for factor in factors}
-        self.stages = list(self._levels)
-        self._penalty = scan.unwhitened_noise_ratio(index, row, column)
-        self._unwhitened = f"{settings.model}-unwhitened"
-        is_unwhitened = bool(self._penalty and not settings.whiten)
-        self.applied = self._unwhitened if is_unwhitened else settings.model, self._levels[self.stages[0]]
-        # The noise is the scan's, whatever the denoiser is told. A level that the user gives is for what they see.
-        seen = scan.noise_level * ((self._penalty or 1) if is_unwhitened and settings.noise_level else 1)
-        self._told_share = analysis.noise_level(settings) / seen
-        self.facts = {**asdict(lesion), "contrast": contrast, "scan_noise": level}
+        self.method = self._unwhitened if self._penalty and not self._settings.whiten else self._settings.model
+        self._told = self.noise.deviation * model.told_share(1 if self._settings.whiten else self._penalty or 1)
+        cleaned = model.cleaned(range(self._index, self._index + 1))[0]
+        self.tissue = float(np.median(np.abs(region(cleaned, self._centre, 5))))
+        self.facts = {"scan_noise": self.noise.deviation, "slice_correlation": self.noise.overall_slice_correlation}
+        few = range(max(0, self._index - 1), min(shared.scan.count, self._index + 2))
+        spacing_mm, compared = shared.scan.planes.spacing_mm, shared.options.compared.items()
+        self.peers = {name: peer_of(name, each, lambda: model.given(few), spacing_mm) for name, each in compared}
 
-    def realise(self, stage: str, count: int, rng: Generator) -> dict[Key, Array]:
-        noise, extra = complex_noise((2, count, *self._anatomy.shape), rng)
-        images, level = {}, self._levels[stage]
-        images["none", level], images[self._settings.model, level] = self._noisy_and_denoised(noise, level)
+    def check(self, site: Site) -> None:
+        if not self.noise.deviation or np.mean(region(self._given, self._centre, 2 * site.radius + 1) == 0) > 0.25:
+            raise InputError(f'The scan is masked or has no noise at "{site.lesion.name}". Move it.')
+
+    def contrast(self, lesion: Lesion) -> float:
+        given = lesion.contrast_in_noise
+        in_noise = DEFAULT_CONTRAST_IN_NOISE[lesion.kind] if given is None else given
+        return in_noise * self.noise.deviation if lesion.contrast is None else lesion.contrast
+
+    def listed_runs(self, lesion: Lesion) -> list[Run]:
+        factors = sorted(set(map(float, self._factors)), key=lambda factor: abs(factor - 1))
+        return [Run(factor, is_listed=True) for factor in factors]
+
+    def anatomy(self, size: int) -> Floats:
+        return np.asarray(np.abs(region(self._model.cleaned(self.nearby), self._centre, size)), np.float32)
+
+    def _drawn(self, like: Array, rng: Generator) -> Array:
+        real, imaginary = (self.noise.draw(like.shape[1], like.shape[-1], rng) for _ in range(2))
+        return np.asarray(real + 1j * imaginary)
+
+    def scanned(self, clean: Floats, factor: float, rng: Generator) -> tuple[Array, Floats]:
+        noise = self._drawn(clean, rng)
+        volumes = clean.clip(min=0) + np.float32(factor) * noise  # a magnitude stops at zero
+        return volumes if self._model.has_phase else np.abs(volumes), noise[self.middle].real
+
+    def key(self, method: str, factor: float) -> Key:
+        return method, self.noise.deviation * factor
+
+    def denoised(self, volumes: Array, run: Run, rng: Generator) -> dict[Key, Array]:
+        inputs = {self._settings.model: (volumes, 1.0)}
         if self._penalty:  # what an unwhitened combination adds is independent of the whitened one's noise
-            worse = (noise + np.float32(np.sqrt(self._penalty**2 - 1)) * extra) / np.float32(self._penalty)
-            images[self._unwhitened, level] = self._noisy_and_denoised(worse, level * self._penalty)[1]
-        return images
-
-    def _noisy_and_denoised(self, noise: Array, level: float) -> tuple[Array, Array]:
-        unit = np.float32(level / self._filtering.noise_passed)
-        volumes = self._filtering.apply(with_and_without(self._anatomy + unit * noise, self._lesion))
-        volumes = volumes if self._analysis.scan.has_phase else np.abs(volumes)
-        full = self._analysis.trials(volumes, float(unit) * self._told_share, self.look)
-        result = finish(volumes[:, 0], {self.look: full}, self._settings)
-        shape = (len(noise), 2, *noise.shape[-2:])
-        return np.abs(volumes[:, 0]).reshape(shape), np.abs(result).reshape(shape)
-
-    def variants(self, key: Key) -> dict[Key, Callable[[Array], Array]]:
-        return {key: partial(centre_of, size=self._scored)}
-
-    def baseline(self, key: Key) -> Key:
-        return "none", key[1]
-
-    def example(self, sigma: float) -> tuple[Array, Array]:
-        worse = (self._penalty or 1) if self.applied[0] == self._unwhitened else 1
-        noise = complex_noise((1, *self._anatomy.shape), np.random.default_rng(0))
-        noisy, denoised = self._noisy_and_denoised(noise, self._own_level * worse)
-        return noisy[0, 0], denoised[0, 0]
-
-
-def mri_experiments(
-    scan: Scan, sites: Sequence[Site], options: EvaluationOptions
-) -> tuple[list[MriExperiment], dict[str, str]]:
-    settings = cast(MriSettings, options.settings or MriSettings())
-    denoiser = cast(SnacDenoiser, load_denoiser(settings))
-    (analysis,) = denoiser.analyse([scan], replace(settings, whiten=True))
-    hashes = {settings.model: denoiser.weights_sha256, "mri-noise": str(analysis.found(settings)["NoiseWeightsSha256"])}
-    return [MriExperiment(analysis, site, options, settings) for site in sites], hashes
+            extra = np.float32(run.factor * np.sqrt(max(0, self._penalty**2 - 1))) * self._drawn(volumes, rng)
+            inputs[self._unwhitened] = volumes + extra, self._penalty
+        results = {}
+        for method, (given, ratio) in inputs.items():
+            if run.is_listed or method == self.method:
+                full = self._model.denoised(given, self.middle, self._told * run.factor * ratio)
+                results[self.key(method, run.factor)] = finish(given[:, self.middle], {self.look: full}, self._settings)
+        return results

@@ -47,9 +47,11 @@ class PairedEstimate:
     def __sub__(self, other: "PairedEstimate") -> "PairedEstimate":
         return PairedEstimate(self.value - other.value, self.influence - other.influence)
 
-    def interval(self) -> Interval:
+    def interval(self, doubt: float = 0.0) -> Interval:
+        """`doubt` is the standard deviation of an error that all the realisations share."""
         count = len(self.influence)
-        reach = float(special.stdtrit(count - 1, 0.975) * self.influence.std(ddof=1) / np.sqrt(count))
+        sampling = special.stdtrit(count - 1, 0.975) * self.influence.std(ddof=1) / np.sqrt(count)
+        reach = float(np.hypot(sampling, special.ndtri(0.975) * doubt))
         return Interval(self.value - reach, self.value + reach)
 
 
@@ -118,10 +120,35 @@ def scores(present: Array, absent: Array, template: Array, observer: str) -> tup
         channels = _laguerre_gauss(template)
         one, other = (np.einsum("nyx,cyx->nc", images - centre, channels) for images in (present, absent))
         return _hotelling_scores(one, other, np.einsum("yx,cyx->c", template, channels))
-    if observer == "npwe":
-        template = fft.ifft2(fft.fft2(template) * _eye_filter(template.shape) ** 2).real
+    template = _as_seen(template, observer)
     offset = float((centre * template).sum())
     return np.einsum("nyx,yx->n", present, template) - offset, np.einsum("nyx,yx->n", absent, template) - offset
+
+
+def paired_scores(pairs: Array, observer: str) -> tuple[Array, Array]:
+    """Score [n, 2, y, x] images with and without the lesion, each pair with the mean response in all the others."""
+    responses = pairs[:, 0] - pairs[:, 1]
+    if observer == "cho":  # on five channels, a pair's own share of the template does no harm
+        return scores(pairs[:, 0], pairs[:, 1], responses.mean(0), observer)
+    templates = _as_seen((responses.sum(0) - responses) / (len(pairs) - 1), observer)
+    absent = np.einsum("nyx,nyx->n", pairs[:, 1] - pairs[:, 1].mean(0), templates).astype(float)
+    return absent + np.einsum("nyx,nyx->n", responses, templates), absent
+
+
+def expected_d_prime(lesion: Array, spectrum: Array, observer: str) -> float:
+    """Return the closed form for a [y, x] lesion in Gaussian noise, whose spectrum is on a grid at least as large."""
+    lesion = lesion.astype(float)
+    channels = _laguerre_gauss(lesion) if observer == "cho" else _as_seen(lesion, observer)[None]
+    waves = fft.fft2(channels, spectrum.shape).reshape(len(channels), -1)
+    covariance = ((waves * spectrum.ravel()) @ waves.conj().T).real / spectrum.size
+    signal = np.einsum("cyx,yx->c", channels, lesion)
+    return float(np.sqrt(signal @ np.linalg.lstsq(covariance, signal)[0]))
+
+
+def _as_seen(templates: Array, observer: str) -> Array:
+    if observer != "npwe":
+        return templates
+    return np.asarray(fft.ifft2(fft.fft2(templates) * eye_filter(templates.shape[-2:]) ** 2).real)
 
 
 def _noncentrality(t: float, freedom: float, tail: float) -> float:
@@ -137,7 +164,7 @@ def _noncentrality(t: float, freedom: float, tail: float) -> float:
     return float(optimize.brentq(excess, t - 6 * spread, t + 6 * spread))
 
 
-def _eye_filter(shape: tuple[int, ...]) -> Array:
+def eye_filter(shape: tuple[int, ...]) -> Array:
     """f^1.3 exp(-0.04 f^2), with f in cycles a degree, as in the FDA's LCD_CT."""
     frequency = np.hypot(fft.fftfreq(shape[0])[:, None], fft.fftfreq(shape[1])) * PIXELS_PER_DEGREE
     return np.asarray(frequency**1.3 * np.exp(-0.04 * frequency**2))

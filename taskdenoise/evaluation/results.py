@@ -143,7 +143,7 @@ class Evaluation:
 
 
 def _lesion_from(stored: dict[str, Any]) -> LesionResult:
-    parts = {
+    parts: dict[str, Any] = {
         "rows": [Row(**row) for row in stored["rows"]],
         "doses": [DoseCurve(**curve) for curve in stored.get("doses", [])],
         "pictures": Pictures(**stored["pictures"]) if stored.get("pictures") else None,

@@ -1,135 +1,115 @@
-"""Running an experiment's realisations in rounds, so that a first answer comes early."""
+"""One lesion's experiment, and running several in rounds so that a first answer comes early."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import cached_property
 
 import numpy as np
-from numpy.random import Generator
 
-from taskdenoise.core.arrays import Array, Progress
+from taskdenoise.core.arrays import Array, Floats, Progress
+from taskdenoise.evaluation.dose import noise_factor
 from taskdenoise.evaluation.lesions import Site
-from taskdenoise.evaluation.measures import TEMPLATE_PAIRS, Measures, measure
-from taskdenoise.evaluation.options import FEWEST_REALISATIONS, EvaluationOptions
-from taskdenoise.evaluation.results import Evaluation, LesionResult
-from taskdenoise.evaluation.verdict import verdict
+from taskdenoise.evaluation.local_noise import on_grid
+from taskdenoise.evaluation.measures import Calibration
+from taskdenoise.evaluation.observers import expected_d_prime
+from taskdenoise.evaluation.options import EvaluationOptions
+from taskdenoise.evaluation.place import Place, Run
+from taskdenoise.evaluation.results import LesionResult
+from taskdenoise.evaluation.sheets import (
+    ACROSS,
+    FADE,
+    TILES,
+    Realised,
+    Sheets,
+    realise_all,
+    seamless,
+    sheets_for,
+    tile_size,
+)
+from taskdenoise.evaluation.tally import Tally
 from taskdenoise.runtime.parallel import for_each_slice
 
-Key: TypeAlias = tuple[str, float]
-"""A method and its level."""
-
-_BATCH = 8
+_SMALLEST_TILE = 48
+_FIRST_ROUND = 2 * TILES
 
 
-class Experiment(ABC):
-    """One lesion at its site. Images are small squares round it, and `background` and `lesion` the part scored."""
+class Shape:
+    """A lesion of unit contrast on its tile, with what the closed form says of it in the noise there."""
 
-    site: Site
-    background: Array
-    lesion: Array
-    pixel_mm: float
-    facts: dict[str, Any]
-    stages: Sequence[str]
-    """Groups of methods, the quick or important ones first."""
-    applied: Key
-    """The row that shows what Apply gives."""
-    look: str
-    has_sigma: bool
+    def __init__(self, place: Place, site: Site, size: int, observer: str) -> None:
+        self.solid = site.as_scanned(size, place.nearby, place.profile)
+        self.image, self._observer = self.solid[place.middle], observer
+        self.d_prime = expected_d_prime(self.image, on_grid(place.noise.spectrum, ACROSS * size), observer)
+        self.uncertainty = place.noise.uncertainty(self.image)
 
-    @abstractmethod
-    def realise(self, stage: str, count: int, rng: Generator) -> dict[Key, Array]:
-        """Return [count, 2, y, x] images, with and without the lesion. Every stage draws the same noise."""
+    def calibration(self, noise: Array) -> Calibration:
+        return Calibration.of(noise, self.image, self.d_prime, self.uncertainty, self._observer)
 
-    @abstractmethod
-    def variants(self, key: Key) -> dict[Key, Callable[[Array], Array]]:
-        """Return the rows that come from one kind of image, each with the light step that makes its scored part."""
 
-    @abstractmethod
-    def baseline(self, key: Key) -> Key:
-        """Return the row with no denoising that this row is compared with."""
+class Experiment:
+    def __init__(self, place: Place, site: Site, options: EvaluationOptions) -> None:
+        place.check(site)
+        self.place, self.site, self._options = place, site, options
+        listed = place.listed_runs(site.lesion)
+        self._size = tile_size(site.radius, max(listed[0].sigmas, default=0), _SMALLEST_TILE * place.grain)
+        self._shape = Shape(place, site, self._size, options.observer)
+        self._contrast = place.contrast(site.lesion)
+        facts = asdict(site.lesion) | {"contrast": self._contrast, "description": site.lesion.description}
+        facts |= place.facts | {"noise_uncertainty": self._shape.uncertainty}
+        self.result = LesionResult(site.lesion.name, facts, method=place.method, look=place.look)
+        self.result.compared = list(place.peers)
+        self.result.level = place.key(place.method, listed[0].factor)[1]
+        self.factors = list(dict.fromkeys([1.0, *map(noise_factor, options.doses)]))
+        """Of the noise: the scan's own, and that of each dose."""
+        others = (factor for factor in self.factors if factor not in {run.factor for run in listed})
+        self.runs = listed + [Run(factor) for factor in others if options.doses]
+        self._tally: Tally | None = None
 
-    @abstractmethod
-    def example(self, sigma: float) -> tuple[Array, Array]:
+    @cached_property
+    def sheets(self) -> Sheets:
+        anatomy = seamless(self.place.anatomy(self._size + 2 * FADE))
+        lesions = np.float32(self._contrast) * self._shape.solid[None]
+        return Sheets(self.place, anatomy, lesions, [self._options.seed, *self.site.index])
+
+    def example(self) -> tuple[Floats, Floats]:
         """Return one noisy realisation with the lesion, and the same denoised."""
+        place, run = self.place, Run()
+        shown = place.finished(self.sheets.realise(0, run).tiles, run)
+        return shown[place.key("none", 1)]()[0, 0], shown[place.key(place.method, 1)]()[0, 0]
+
+    def new_tally(self, noise: Array) -> Tally:
+        """Take the [n, y, x] noise that was drawn."""
+        truth = self.sheets.anatomy[self.place.middle], self.sheets.lesions[0, self.place.middle]
+        pixel_mm = float(np.sqrt(np.prod(self.site.spacing_mm[1:])))
+        return Tally(*truth, pixel_mm, self._options.observer, self._shape.calibration(noise))
+
+    def rounds(self, run: Run, tick: Progress) -> Iterator[None]:
+        """Make one run, and yield whenever `result` has changed."""
+        wanted, is_first = self._options.realisations, run is self.runs[0]
+        parts: list[Realised] = []
+        for count in [_FIRST_ROUND] * (is_first and wanted > 2 * _FIRST_ROUND) + [wanted]:
+            parts += realise_all([(self.sheets, k, run) for k in range(len(parts), sheets_for(count))], tick)
+            realised = Realised.joined(parts, count)
+            if is_first or not self._tally:
+                self._tally = self.new_tally(realised.noise)
+            self._score(self._tally, realised, run)
+            self._tally.fill(self.result, self._options.doses, has_sigma=self.place.has_sigma)
+            yield
+
+    def _score(self, tally: Tally, realised: Realised, run: Run) -> None:
+        makers = self.place.finished(realised.tiles, run)
+        keys, main = list(makers), ["none", self.place.method, *self.place.peers]
+
+        def work(k: int) -> None:
+            is_applied = keys[k][0] in main and keys[k] == self.place.key(keys[k][0], run.factor)
+            tally.add(keys[k], run.factor, makers[keys[k]](), is_listed=run.is_listed, is_applied=is_applied)
+
+        for_each_slice(work, len(keys))
 
 
-def sweep(
-    evaluation: Evaluation, experiments: Sequence[Experiment], options: EvaluationOptions, progress: Progress | None
-) -> Iterator[Evaluation]:
-    """Fill in `evaluation`, and yield it after each round."""
-    wanted = TEMPLATE_PAIRS + options.realisations
-    rounds = sorted({min(wanted, TEMPLATE_PAIRS + n) for n in (FEWEST_REALISATIONS, wanted)})
-    evaluation.lesions = [LesionResult(each.site.lesion.name, each.facts) for each in experiments]
-    measures: list[dict[Key, Measures]] = [{} for _ in experiments]
-    done, total = 0, -(-wanted // _BATCH) * sum(len(each.stages) for each in experiments)
-
-    def tick(*_: int) -> None:
-        nonlocal done
-        done += 1
-        if progress:
-            progress(done, total)
-
-    for turn in range(max(len(each.stages) for each in experiments)):
-        for experiment, result, found in zip(experiments, evaluation.lesions, measures, strict=True):
-            batches: list[dict[Key, Array]] = []
-            for count in rounds if turn == 0 else rounds[-1:] * (turn < len(experiment.stages)):
-                batches += _realise(experiment, turn, range(len(batches), -(-count // _BATCH)), options.seed, tick)
-                found |= _measure(experiment, batches, count, options.observer)
-                _summarise(experiment, found, result)
-                result.realisations = count - TEMPLATE_PAIRS
-                yield evaluation
-    evaluation.is_complete = True
-    yield evaluation
-
-
-def _realise(experiment: Experiment, turn: int, numbers: range, seed: int, tick: Progress) -> list[dict[Key, Array]]:
-    batches: list[dict[Key, Array]] = [{} for _ in numbers]
-
-    def work(k: int) -> None:
-        batches[k] = experiment.realise(experiment.stages[turn], _BATCH, np.random.default_rng([seed, numbers[k]]))
-
-    for_each_slice(work, len(numbers), tick)
-    return batches
-
-
-def _measure(experiment: Experiment, batches: list[dict[Key, Array]], count: int, observer: str) -> dict[Key, Measures]:
-    makers: dict[Key, Callable[[], Array]] = {}
-    for source in batches[0]:
-        images = np.concatenate([batch[source] for batch in batches])[:count]
-        makers |= {key: partial(step, images) for key, step in experiment.variants(source).items()}
-    keys, found = list(makers), {}
-
-    def work(k: int) -> None:
-        found[keys[k]] = measure(makers[keys[k]](), experiment.background, experiment.lesion, observer)
-
-    for_each_slice(work, len(keys))
-    return {key: found[key] for key in keys}
-
-
-def _summarise(experiment: Experiment, measures: dict[Key, Measures], result: LesionResult) -> None:
-    redcnn, methods = measures.get(("redcnn", 0.0)), list(dict.fromkeys(method for method, _ in measures))
-    ordered = sorted(measures, key=lambda key: (methods.index(key[0]), key[1]))
-    result.rows = [measures[key].row(result.name, *key, measures[experiment.baseline(key)], redcnn) for key in ordered]
-    result.method, result.look = experiment.applied[0], experiment.look
-    result.verdict = verdict(result.rows, *experiment.applied, experiment.look, has_sigma=experiment.has_sigma)
-    if experiment.has_sigma:
-        result.best_sigma = max((r for r in result.rows if r.method == result.method), key=lambda r: r.d_prime).sigma
-    size = len(experiment.lesion)
-    result.frequencies = (np.arange(size // 2) / (size * experiment.pixel_mm)).tolist()
-    for method in (name for name in methods if "blur" not in name):
-        levels = [level for name, level in ordered if name == method]
-        for level in levels[: len(levels) // 2 + 1 : max(1, len(levels) // 4)]:
-            label, chosen = f"{method}, {level:.3g}", measures[method, level]
-            result.noise_spectra[label] = (chosen.noise_spectrum * experiment.pixel_mm**2).tolist()
-            result.transfer[label] = [float(value) if np.isfinite(value) else None for value in chosen.transfer]
-
-
-def with_and_without(stacks: Array, lesion: Array) -> Array:
-    """Return [n * 2, slice, y, x]: each volume with the lesion, then without."""
-    return np.stack([stacks + lesion, stacks], 1).reshape(-1, *stacks.shape[1:])
-
-
-def centre_of(images: Array, size: int) -> Array:
-    start = images.shape[-1] // 2 - size // 2
-    return images[..., start : start + size, start : start + size]
+def sweep(experiments: Sequence[Experiment], tick: Progress) -> Iterator[None]:
+    """Fill in every experiment's result, the runs of the verdicts first, and yield after each round."""
+    for turn in range(max((len(each.runs) for each in experiments), default=0)):
+        for experiment in experiments:
+            if turn < len(experiment.runs):
+                yield from experiment.rounds(experiment.runs[turn], tick)

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from taskdenoise.evaluation.presentation import method_name
 from taskdenoise.evaluation.rows import Row
 
 if TYPE_CHECKING:
     from taskdenoise.evaluation.findings import ContrastDetail, DoseCurve, Threshold
 
 _LEAST_CHANGE = 0.03  # paired intervals can resolve changes that no reader would notice
-_LEAST_D_PRIME = 0.1
+LEAST_D_PRIME = 0.1
 _CERTAIN_AUC = 0.999
 """Beyond it, d' also falls when some realisations of a lesion come out clearer than the rest, which is no loss."""
 
@@ -35,7 +36,7 @@ class Comparison:
     @property
     def change(self) -> float:
         """As a share of the input's d'."""
-        return self.row.gain / self.plain if self.plain >= _LEAST_D_PRIME else 0.0
+        return self.row.gain / self.plain if self.plain >= LEAST_D_PRIME else 0.0
 
     @property
     def outcome(self) -> str:
@@ -49,7 +50,7 @@ def verdict(rows: Sequence[Row], method: str, level: float, look: str, *, has_si
     """Judge a method at the nearest level. The first sentence says better, no different or worse, and what to do."""
     own = [Comparison(row) for row in rows if row.method == method]
     now = min(own, key=lambda each: abs(each.row.sigma - level))
-    if now.plain < _LEAST_D_PRIME:
+    if now.plain < LEAST_D_PRIME:
         return f"No different: this lesion cannot be detected with or without denoising ({now}), so raise its contrast."
     plain = min((row for row in rows if row.method == "none"), key=lambda row: abs(row.sigma - level))
     if min(plain.auc, now.row.auc) >= _CERTAIN_AUC:
@@ -88,7 +89,7 @@ def comparison_note(row: Row) -> str:
     found = Comparison(row)
     than = "from" if found.outcome == "no different" else "than"
     kept = "" if row.contrast_kept is None else f", and keeps {row.contrast_kept:.0%} of the contrast"
-    return f"{row.method} is {found.outcome} {than} no denoising, at {found.change:+.0%} ({found}){kept}."
+    return f"{method_name(row.method)} is {found.outcome} {than} no denoising, at {found.change:+.0%} ({found}){kept}."
 
 
 def dose_note(curve: "DoseCurve", word: str, ctdi_vol_mgy: float | None) -> str:
@@ -100,8 +101,9 @@ def dose_note(curve: "DoseCurve", word: str, ctdi_vol_mgy: float | None) -> str:
         "worse": f"needs {at - 100:.0f}% more for this lesion",
         "no different": f"saves no {word} for certain" if low < 99.5 else f"saves no {word}",
     }[outcome_of(1 - at / 100, 100 - high, 100 - low)]
+    name = method_name(curve.method)
     interval = f"95% interval {low:.0f} to {high:.0f}%{', extrapolated' * curve.is_extrapolated}"
-    return f"{curve.method} matches this scan at {at:.0f}% of its {word} ({interval}{ctdi}), so it {effect}."
+    return f"{name} matches this scan at {at:.0f}% of its {word} ({interval}{ctdi}), so it {effect}."
 
 
 def map_verdict(found: "ContrastDetail", look: str) -> str:
@@ -111,7 +113,7 @@ def map_verdict(found: "ContrastDetail", look: str) -> str:
     first = "Worse" if "worse" in outcomes else "Better" if "better" in outcomes else "No different"
     advice = f" To look for them, {_way_out(look)}." * (first == "Worse")
     others = (name for name in found.methods if name not in ("none", found.method))
-    sentences = (f" With {name}, {_by_size(found.curve(name))}." for name in others)
+    sentences = (f" With {method_name(name)}, {_by_size(found.curve(name))}." for name in others)
     return f"{first}: after denoising, {_by_size(own)}.{advice}{''.join(sentences)}"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft, special
 
 from taskdenoise.core.arrays import Array, Mask
-from taskdenoise.evaluation.observers import Detectability, _eye_filter, detectability
+from taskdenoise.evaluation.observers import Detectability, detectability, eye_filter
 from taskdenoise.measurement.discs import Disc
 from taskdenoise.measurement.scans import Scans, Window
 from taskdenoise.measurement.spectrum import Spectrum, noise_in, slice_correlations
@@ -90,7 +90,7 @@ def fourier_d_prime(
     pixel_mm = spectrum.pixel_mm
     size = max(256, int(4 * disc.radius_mm / min(pixel_mm)))
     signal, frequencies = _seen_spectrum(disc, transfer, size, pixel_mm) ** 2, _frequencies(size, pixel_mm)
-    eye = _eye_filter((size, size)) ** 2 if observer == "npwe" else 1
+    eye = eye_filter((size, size)) ** 2 if observer == "npwe" else 1
     noises = [(signal * eye**2 * np.interp(frequencies, spectrum.frequencies, e)).sum() for e in spectrum.corrected]
     estimates = abs(contrast) * (signal * eye).sum() / np.sqrt(np.array(noises) * size**2 * np.prod(pixel_mm))
     return float(estimates[0]), jackknife_reach(estimates[1:])

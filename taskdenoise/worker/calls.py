@@ -1,17 +1,13 @@
 """Jobs with a start and an end, as steps for the application's timer."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.denoisers.settings import FARTHEST_CT_REACH
 from taskdenoise.evaluation.study import Study
 from taskdenoise.io.coil_sets import CoilSet
 from taskdenoise.worker.client import Job, Message, shared_worker
 from taskdenoise.worker.shared_arrays import SharedArrays, attach, copy_in_steps
 from taskdenoise.worker.steps import WAIT
-
-_CT_SLICES_EACH_WAY = 2 * FARTHEST_CT_REACH  # the slices that are simulated, and those that clean them
 
 
 def call(
@@ -47,15 +43,7 @@ def call(
 def call_with_study(
     kind: str, study: Study, on_message: Callable[[Message], object], **more: object
 ) -> Iterator[object]:
-    arrays = {"data": study.data} | ({} if study.noise_scan is None else {"noise_scan": study.noise_scan})
-    described: Message = {
-        "planes": asdict(study.planes),
-        "options": study.options.keywords(),
-        "modality": study.modality,
-    }
-    described |= {"sites": [asdict(site) for site in study.sites]}
-    near = [k for k in range(len(study.data)) if any(abs(k - s.index[0]) <= _CT_SLICES_EACH_WAY for s in study.sites)]
-    return call(kind, {"described": described, **more}, on_message, arrays, near if study.modality == "CT" else None)
+    return call(kind, {"described": study.described(), **more}, on_message, study.arrays(), study.slices_read)
 
 
 def fetch_coil_sets(arguments: Message, found: list[CoilSet]) -> Iterator[object]:

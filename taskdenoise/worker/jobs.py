@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.core.planes import Planes
 from taskdenoise.denoisers.fast import FastDenoiser
 from taskdenoise.denoisers.settings import CtSettings
-from taskdenoise.evaluation.lesions import Lesion, Site
-from taskdenoise.evaluation.options import EvaluationOptions
+from taskdenoise.evaluation import exchange
 from taskdenoise.evaluation.report import write_evaluation
 from taskdenoise.evaluation.results import Evaluation
 from taskdenoise.evaluation.stability import stability as measure_stability
 from taskdenoise.evaluation.study import Study
+from taskdenoise.evaluation.tables import write_map_table
 from taskdenoise.io.coil_sets import CoilSet, read_coil_sets
 from taskdenoise.io.dicom_export import export_over_source
 from taskdenoise.io.raw import ArrayHints
@@ -31,9 +30,16 @@ def evaluate(channel: Channel, address: dict[str, Any], described: dict[str, Any
 
 
 def example(channel: Channel, address: dict[str, Any], described: dict[str, Any], sigma: float) -> None:
-    (experiment,), _ = _study(channel, address, described).experiments()
-    images = [image.tolist() for image in experiment.example(sigma)]
-    channel.say(images=images, facts=experiment.facts)
+    *images, facts = _study(channel, address, described).example(sigma)
+    channel.say(images=np.array(images).tolist(), facts=facts)
+
+
+def write_trials(channel: Channel, address: dict[str, Any], described: dict[str, Any], folder: str) -> None:
+    exchange.write_trials(_study(channel, address, described), Path(folder), progress=channel.progress)
+
+
+def score_trials(channel: Channel, folder: str, returned: dict[str, str]) -> None:
+    channel.say(evaluation=exchange.score_trials(folder, returned, channel.progress).to_json())
 
 
 def stability(channel: Channel, address: dict[str, Any], device: str, pixel_mm: float) -> None:
@@ -42,7 +48,11 @@ def stability(channel: Channel, address: dict[str, Any], device: str, pixel_mm: 
 
 
 def export(channel: Channel, evaluation: str, kind: str, path: str) -> None:
-    write_evaluation(Evaluation.from_json(evaluation), **{kind: Path(path)})
+    found = Evaluation.from_json(evaluation)
+    if kind == "table" and not found.lesions:
+        write_map_table(found, Path(path))
+    else:
+        write_evaluation(found, **{kind: Path(path)})
 
 
 def export_dicom(channel: Channel, address: dict[str, Any], **arguments: Any) -> None:
@@ -79,7 +89,4 @@ def _attached(channel: Channel, address: dict[str, Any]) -> dict[str, Array]:
 
 
 def _study(channel: Channel, address: dict[str, Any], described: dict[str, Any]) -> Study:
-    arrays = _attached(channel, address)
-    sites = [Site(**{**site, "lesion": Lesion(**site["lesion"])}) for site in described["sites"]]
-    planes, options = Planes(**described["planes"]), EvaluationOptions.of(described["modality"], **described["options"])
-    return Study(described["modality"], arrays["data"], planes, sites, options, arrays.get("noise_scan"))
+    return Study.from_described(described, _attached(channel, address))
