@@ -6,6 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
+import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -19,8 +23,8 @@ h1,h2,h3,p,td,dd{overflow-wrap:anywhere} .aside,figcaption{color:#555;font-size:
 figure{margin:.8em 0} img{width:100%;display:block}
 table{border-collapse:collapse;margin:.6em 0;font-size:.92em;font-variant-numeric:tabular-nums}
 td,th{padding:.2em .65em;text-align:right;border-bottom:1px solid #ddd;vertical-align:bottom}
-td{overflow-wrap:break-word} th{border-bottom-color:#555} td:first-child,th:first-child,.facts td{text-align:left}
-td:first-child,.facts td{overflow-wrap:anywhere} .table{overflow-x:auto}
+td{overflow-wrap:break-word} th{border-bottom-color:#555} td:first-child,th:first-child{text-align:left}
+td:first-child{overflow-wrap:anywhere} .table{overflow-x:auto}
 i{display:inline-block;width:.75em;height:.75em;margin-right:.45em}
 dl{margin:.4em 0} dt{font-weight:600;float:left;margin-right:.4em} dd{margin:0 0 .3em}
 figure,tr,dd,.verdict,.short{break-inside:avoid} *{print-color-adjust:exact;-webkit-print-color-adjust:exact}
@@ -49,7 +53,9 @@ def aside(text: str) -> str:
 
 def verdict(lead: str, sentences: Iterable[str], colour: str = "#555555") -> str:
     first, *others = map(escape, sentences)
-    body = "".join(f"<p>{text}</p>" for text in (f"<b>{escape(lead)}</b> {first}" if lead else first, *others))
+    body = "".join(
+        f"<p>{text}</p>" for text in (f"<strong>{escape(lead)}</strong> {first}" if lead else first, *others)
+    )
     return f'<div class="verdict" style="border-color:{colour}">{body}</div>'
 
 
@@ -64,9 +70,9 @@ def table(columns: Mapping[str, Sequence[str]], colours: Sequence[str] = ()) -> 
     return f'<div class="{kind}"><table><thead>{head}</thead>{"".join(body)}</table></div>'
 
 
-def facts(items: Mapping[str, str]) -> str:
-    rows = (f"<tr><td>{escape(name)}</td><td>{escape(value)}</td></tr>" for name, value in items.items())
-    return f'<table class="facts">{"".join(rows)}</table>'
+def together(parts: Iterable[str]) -> str:
+    """Keep these on one printed page."""
+    return f'<div class="short">{"".join(parts)}</div>'
 
 
 def definitions(terms: Mapping[str, str]) -> str:
@@ -78,7 +84,17 @@ def figure(drawn: "Figure", caption: str) -> str:
     return f'<figure><img alt="{text.partition(". ")[0]}" src="{source}"><figcaption>{text}</figcaption></figure>'
 
 
-def png(drawn: "Figure") -> bytes:
-    buffer = io.BytesIO()
-    drawn.savefig(buffer, format="png", dpi=_DOTS_AN_INCH, metadata={"Software": "TaskDenoise"})
+def png(*drawn: "Figure") -> bytes:
+    """Return the figures one below the other."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    parts = []
+    for each in drawn:
+        each.set_dpi(_DOTS_AN_INCH)
+        canvas = FigureCanvasAgg(each)
+        canvas.draw()  # type: ignore[no-untyped-call]
+        parts.append(np.asarray(canvas.buffer_rgba())[..., :3])  # type: ignore[no-untyped-call]
+    buffer, notes = io.BytesIO(), PngInfo()
+    notes.add_text("Software", "TaskDenoise")
+    Image.fromarray(np.concatenate(parts)).save(buffer, "png", pnginfo=notes, dpi=(_DOTS_AN_INCH,) * 2)
     return buffer.getvalue()
