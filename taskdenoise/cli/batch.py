@@ -39,12 +39,10 @@ def batch_ct(**arguments: Any) -> None:
 @batch.command("mri")
 @_cohort_options
 @options.denoising(MriSettings)
-@options.array_hints
-def batch_mri(axes: str | None, domain: str | None, variable: str | None, **arguments: Any) -> None:
+@options.hints
+def batch_mri(**arguments: Any) -> None:
     """Denoise MRI: DICOM series, volume files and raw data."""
-    from taskdenoise.io.raw import ArrayHints
-
-    _run(options.take_settings(MriSettings, arguments), hints=ArrayHints(axes, domain, variable), **arguments)
+    _run(options.take_settings(MriSettings, arguments), **arguments)
 
 
 def _run(settings: Settings, in_folder: Path, out_folder: Path, scheduler: str | None, **job: Any) -> None:
