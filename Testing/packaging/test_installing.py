@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import taskdenoise as td
 from taskdenoise.mri.simulation import simulate_scan
 from Testing.host import packaging
-from Testing.phantoms import body
+from Testing.phantoms import body, write_image
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -79,29 +80,28 @@ def test_the_pytorch_extension_installs_torch_and_may_change_no_other_package(pi
 
 
 @pytest.mark.parametrize("through", ["panel", "console"])
-def test_sigpy_is_installed_only_for_a_file_that_needs_gridding(through, pip, host, user, tmp_path, monkeypatch, rng):
+def test_a_reader_is_installed_only_for_a_file_that_needs_it(through, pip, host, user, tmp_path, monkeypatch, rng):
+    import nrrd
     import slicer
 
     from taskdenoise.worker.client import shared_worker
-    from Testing.io.test_raw import along, header, kspace_of, spokes, write_ismrmrd
 
-    images = simulate_scan(body(1, 48, noise=0) + 1000, 15, rng, coils=2).coils[:, 0]
-    lines = [(kspace_of(images)[:, y], None, y, 0, 0, 0) for y in range(48)]
-    cartesian = write_ismrmrd(tmp_path / "lines.h5", header((48, 48, 1), (96, 96, 5)), lines)
-    xml = header((96, 160, 1), (192, 96, 5), "radial")
-    radial = write_ismrmrd(tmp_path / "spokes.h5", xml, along(spokes(160), images))
+    coils = simulate_scan(body(1, 48, noise=0) + 1000, 15, rng, coils=2).coils
+    np.save(array := tmp_path / "coils.npy", coils)
+    volume = write_image(tmp_path / "image.nrrd", np.abs(coils[0]))
 
-    hider, sigpy = tmp_path / "sigpy.py", sys.modules["sigpy"]
-    hider.write_text("raise ModuleNotFoundError(name='sigpy')")
+    hider = tmp_path / "nrrd.py"
+    hider.write_text("raise ModuleNotFoundError(name='nrrd')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setitem(sys.modules, "sigpy", None)
-    monkeypatch.delitem(sys.modules, "taskdenoise.io.raw.gridding", raising=False)
-    packaging.absent.add("sigpy")
-    pip.then = lambda: (hider.unlink(), sys.modules.update(sigpy=sigpy))
+    monkeypatch.setitem(sys.modules, "nrrd", None)
+    monkeypatch.delitem(sys.modules, "taskdenoise.io.nrrd_files", raising=False)
+    monkeypatch.delattr("taskdenoise.io.nrrd_files", raising=False)
+    packaging.absent.add("pynrrd")
+    pip.then = lambda: (hider.unlink(), sys.modules.update(nrrd=nrrd))
     if through == "panel":
         shared_worker.stop()
     panel = host.select("SNACDL")
-    for path, installed in ((cartesian, []), (radial, ["sigpy"])):
+    for path, installed in ((array, []), (volume, ["pynrrd"])):
         panel.load(str(path)) if through == "panel" else panel.logic.load_raw(path)
         user.wait_until(lambda path=path: slicer.mrmlScene.GetFirstNodeByName(path.stem))
         assert list(pip.indexes) == installed and len(pip.questions) == len(installed)

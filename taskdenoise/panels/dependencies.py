@@ -20,10 +20,9 @@ from taskdenoise.worker.client import JobFailed
 
 DENOISING = ("torch", "safetensors")
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
-_MEGABYTES = {"safetensors": 1, "matplotlib": 15, "h5py": 5, "twixtools": 20, "sigpy": 65}
+_MEGABYTES = {"safetensors": 1, "matplotlib": 15, "h5py": 5, "twixtools": 20}
 _MEGABYTES |= {"nibabel": 4, "pynrrd": 1, "isal": 1, "imagecodecs": 25}
 _WHEN_NEEDED = {
-    "sigpy": ["sigpy"],
     "imagecodecs": ["imagecodecs"],
     **{module: ["nibabel", "pynrrd", "isal"] for module in ("nibabel", "nrrd", "isal")},
 }
@@ -44,8 +43,6 @@ def install_for(error: Exception) -> None:
     """Offer the package whose absence caused `error`, so that the caller can try again. Raises any other error."""
     if not (wanted := missing(_WHEN_NEEDED.get(missing_module(error) or "", []))):
         raise error
-    if "sigpy" in wanted and sys.platform == "darwin":  # numba, which it needs, has no wheels for Slicer there
-        raise InputError(_("Spiral and radial scans need sigpy, which Slicer cannot install on macOS.")) from error
     ensure(wanted)
 
 

@@ -66,7 +66,7 @@ def nearest_frames(frames: Sequence[Frame], index: int) -> Sequence[Frame]:
 
 def pooled(slabs: Sequence[Slab]) -> Slab:
     """Return the mean of frames that take turns to measure the lines."""
-    visits = np.sum([slab.sampled for slab in slabs], 0, np.uint8)
+    visits = np.asarray(np.sum([slab.sampled for slab in slabs], 0, np.uint8))
 
     def coil(index: int) -> Array:
         return np.asarray(sum(slab.coil(index) for slab in slabs) / np.maximum(visits, 1))

@@ -4,16 +4,19 @@ import math
 from functools import lru_cache
 
 import numpy as np
-import sigpy
+from scipy import fft, special
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
+from taskdenoise.io.raw.spreading import WIDTH, Spreader
 
-_KERNEL_WIDTH, _ITERATIONS = 3.1, 10
+_OVERSAMPLING = 1.5
+_BETA = math.pi * math.sqrt((WIDTH * (1 - 0.5 / _OVERSAMPLING)) ** 2 - 0.8)  # Beatty et al. 2005
+_SPLINE_STRETCH, _ITERATIONS = 1.1, 10
 _MAGNIFIED_CELLS = 10.0
 _EDGE_TOLERANCE = 0.1
 _LEAST_COVERED = 0.7
-_MOST_VOXELS_AT_ONCE = 2**25
+_MOST_VOXELS_AT_ONCE = 2**21
 
 
 def cells_a_unit(reach: Array, shape: tuple[int, ...], field_mm: tuple[float, ...]) -> Array:
@@ -28,18 +31,46 @@ def cells_a_unit(reach: Array, shape: tuple[int, ...], field_mm: tuple[float, ..
 
 def grid(samples: Array, points: Array, shape: tuple[int, ...]) -> Array:
     """Return [coil, *shape] images of [coil, sample] values, on the scale of an orthonormal transform."""
-    weights, images = _weights(points.tobytes(), shape), np.empty((len(samples), *shape), np.complex64)
-    step = max(1, _MOST_VOXELS_AT_ONCE // math.prod(shape))
+    spreader, weights = _plan(points.astype(np.float32, copy=False).tobytes(), shape)
+    images, step = np.empty((len(samples), *shape), np.complex64), max(1, _MOST_VOXELS_AT_ONCE // math.prod(shape))
+    places = [np.arange(n) - n // 2 for n in shape]
+    shading = math.prod(np.ix_(*(_shading(x / n) for x, n in zip(places, spreader.shape, strict=True))))
     for first in range(0, len(samples), step):
-        weighted = samples[first : first + step] * weights
-        images[first : first + step] = sigpy.nufft_adjoint(weighted, points, (len(weighted), *shape), 1.5, width=3)
+        weighted = np.multiply(samples[first : first + step].T, weights, dtype=np.complex64, order="C")
+        values = spreader.spread(weighted.view(np.float32)).view(np.complex64)
+        for axis, kept in enumerate(places):
+            values = fft.ifft(values, axis=axis, norm="forward", overwrite_x=True, workers=-1).take(kept, axis)
+        np.divide(np.moveaxis(values, -1, 0), shading, out=images[first : first + step])
     return images
 
 
 @lru_cache(maxsize=1)  # slices and frames mostly share a trajectory
-def _weights(packed_points: bytes, shape: tuple[int, ...]) -> Array:
+def _plan(packed_points: bytes, shape: tuple[int, ...]) -> tuple[Spreader, Array]:
     points = np.frombuffer(packed_points, np.float32).reshape(-1, len(shape))
-    return np.asarray(_areas(points) * (np.abs(2 * points) <= shape).all(1))  # what overshoots would wrap round
+    weights = _areas(points) * (np.abs(2 * points) <= shape).all(1)  # what overshoots would wrap round
+    finer = [fft.next_fast_len(math.ceil(_OVERSAMPLING * n)) for n in shape]
+    spreader = Spreader(points * np.divide(finer, shape, dtype=np.float32), finer, _kaiser_bessel)
+    return spreader, weights[:, None] / math.sqrt(math.prod(shape))
+
+
+def forget_trajectory() -> None:
+    """Free what `grid` keeps for the next slice, which in 3D is as large as the scan."""
+    _plan.cache_clear()
+
+
+def _kaiser_bessel(distance: Array) -> Array:
+    return np.asarray(special.i0(_BETA * np.sqrt((1 - (2 * distance / WIDTH) ** 2).clip(min=0))))
+
+
+def _shading(place: Array) -> Array:
+    """The transform of `_kaiser_bessel`, at shares of the finer grid's field of view."""
+    root = np.sqrt(_BETA**2 - (np.pi * WIDTH * place) ** 2)
+    return np.asarray(WIDTH * np.sinh(root) / root, np.float32)
+
+
+def _spline(distance: Array) -> Array:
+    """The quadratic B-spline."""
+    return np.where(np.abs(distance) < 0.5, 0.75 - distance**2, (1.5 - np.abs(distance)) ** 2 / 2)
 
 
 def check_covered(points: Array, shape: tuple[int, ...], name: str) -> None:
@@ -62,10 +93,10 @@ def _areas(points: Array) -> Array:
     """
     axes = points.shape[1]
     nearness = 1 / (1 + np.linalg.norm(points, axis=1) / _MAGNIFIED_CELLS)
-    points = points * (1 + nearness[:, None])
-    shape = [2 * math.ceil(reach + _KERNEL_WIDTH) for reach in np.abs(points).max(0)]
-    weights, spline = np.ones(len(points), np.float32), {"kernel": "spline", "param": 2, "width": _KERNEL_WIDTH}
+    points = points * ((1 + nearness[:, None]) / _SPLINE_STRETCH)
+    spreader = Spreader(points, [2 * math.ceil(np.abs(along).max() + WIDTH) for along in points.T], _spline)
+    weights = np.ones((len(points), 1), np.float32)
     for _ in range(_ITERATIONS):
-        weights /= sigpy.interpolate(sigpy.gridding(weights, points, shape, **spline), points, **spline)
+        weights /= spreader.gather(spreader.spread(weights))
     magnified = (1 + nearness) ** (axes - 1) * (1 + nearness**2)
-    return np.asarray(weights * (_KERNEL_WIDTH / 3) ** (2 * axes) / magnified)
+    return np.asarray(weights[:, 0] * _SPLINE_STRETCH**axes / magnified)

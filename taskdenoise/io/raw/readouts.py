@@ -14,6 +14,7 @@ from taskdenoise.core.errors import InputError
 from taskdenoise.core.limits import check_size
 from taskdenoise.core.volume import Volume
 from taskdenoise.io.raw.cartesian import Images, Slab, cartesian_images, nearest_frames, pooled
+from taskdenoise.io.raw.gridding import cells_a_unit, check_covered, forget_trajectory, grid
 from taskdenoise.io.raw.sampling import check_gapless, check_reaches_centre, stopped_early
 from taskdenoise.mri.sources import central, to_images
 
@@ -112,6 +113,7 @@ def reconstruct(
         else:
             images = Images(_gridded_slabs(slabs_in_order, encoding, name), noise_scan)
         volumes.append(images.placed(steps, origin, name, note if noise and noise_scan is None else ""))
+    forget_trajectory()
     return volumes
 
 
@@ -139,9 +141,8 @@ def _calibrations(
     if holders := [other for other in (key, *references) if number in references.get(other, ())]:
         lines = references[holders[0]][number]
         corner, size = _extent(lines)
-        centred = [
-            replace(r, offset=(*np.subtract(r.offset, corner + size // 2)[:2].tolist(), r.offset[2])) for r in lines
-        ]
+        z, y, _ = (corner + size // 2).tolist()
+        centred = [replace(r, offset=(r.offset[0] - z, r.offset[1] - y, r.offset[2])) for r in lines]
         yield _slab(centred, replace(encoding, matrix=(*size[:2].tolist(), max(size[2], encoding.matrix[2]))), name)
     alike = [other for other in sorted(frames) if (other[:-4], other[-3], other[-1]) == (key[:-4], key[-3], key[-1])]
     yield pooled([_slab(frames[other][number], encoding, name) for other in nearest_frames(alike, alike.index(key))])
@@ -235,8 +236,6 @@ def _gridded_slabs(slabs: list[list[Readout]], encoding: Encoding, name: str) ->
 
 def _gridded(readouts: list[Readout], encoding: Encoding, name: str) -> Iterable[Array]:
     """Spirals and radial lines, in a plane, a stack of planes or 3D."""
-    from taskdenoise.io.raw.gridding import cells_a_unit, check_covered, grid  # only these need sigpy
-
     matrix, planes = encoding.matrix, defaultdict(list)
     for readout in readouts:
         planes[readout.offset[0] + matrix[0] // 2].append(readout)
