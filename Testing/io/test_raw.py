@@ -4,7 +4,6 @@ import h5py
 import ismrmrd
 import numpy as np
 import pytest
-import sigpy
 import twixtools
 from scipy import io
 from scipy.spatial.transform import Rotation
@@ -138,8 +137,18 @@ def spirals(count, of):
     return np.concatenate([path.real, path.imag], -1).astype(np.float32)
 
 
+def samples_at(points, images):
+    """The Fourier sum of [coil, ...] images at [..., axis] points, taken directly."""
+    axes = zip(points.reshape(-1, points.shape[-1]).T, images.shape[1:], strict=True)
+    *others, last = (np.exp(-2j * np.pi * np.outer(np.arange(n) - n // 2, k) / n) / n**0.5 for k, n in axes)
+    sums = images @ last
+    for waves in others[::-1]:
+        sums = (sums * waves).sum(-2)
+    return sums.reshape(-1, *points.shape[:-1])
+
+
 def along(trajectory, images, unit=1, partition=0):
-    samples = sigpy.nufft(images, trajectory[..., ::-1], oversamp=2)
+    samples = samples_at(trajectory[..., ::-1], images)
     return [(samples[:, k], path * np.float32(unit), k, partition, 0, 0) for k, path in enumerate(trajectory)]
 
 
@@ -177,7 +186,7 @@ def test_3d_radial_lines_are_gridded():
     height, turn = np.linspace(-1, 1, 900), 2.39996 * np.arange(900)
     ends = np.array([height, *np.sqrt(1 - height**2) * [np.cos(turn), np.sin(turn)]]).T
     points = (ends[:, None] * np.arange(0, 8, 0.5)[:, None]).reshape(-1, 3).astype(np.float32)
-    assert rms(grid(sigpy.nufft(ball, points), points, (16, 16, 16)) - ball) < 0.04 * rms(ball)
+    assert rms(grid(samples_at(points, ball), points, (16, 16, 16)) - ball) < 0.04 * rms(ball)
 
 
 def test_k_space_whose_third_axis_is_not_what_its_format_implies_is_asked_about(abdomen, tmp_path, rng):

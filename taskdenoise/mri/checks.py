@@ -137,21 +137,6 @@ def check_coils(coils: Array, name: str) -> None:
         raise InputError(f"{name} looks like k-space, not images. Transform it first, or give its domain as kspace.")
 
 
-def check_fully_sampled(sampled: Array, name: str) -> None:
-    """Take where a [..., ky, kx] k-space has data. Empty borders (zero-filling, partial Fourier, a disc) are fine."""
-    enclosed = _between_first_and_last(sampled, -1) | _between_first_and_last(sampled, -2)
-    if np.count_nonzero(sampled) < 0.9 * np.count_nonzero(enclosed):
-        raise InputError(
-            f"{name} is undersampled: only {sampled.mean():.0%} of its k-space holds data. "
-            "Reconstruct it first (GRAPPA, SENSE or compressed sensing), then denoise the images."
-        )
-
-
-def _between_first_and_last(mask: Array, axis: int) -> Array:
-    before = np.logical_or.accumulate(mask, axis)
-    return np.asarray(before & np.flip(np.logical_or.accumulate(np.flip(mask, axis), axis), axis))
-
-
 def peakedness(coils: Array) -> float:
     """Return 1 for power spread evenly over [coil, y, x], and the pixel count for power in one pixel."""
     total = (np.abs(coils) ** 2).sum(0, dtype=np.float64)

@@ -80,7 +80,8 @@ def _window(gap: Array, lines: Mask) -> tuple[Array, Mask]:
         reach[reach.argmax()] -= 1
     while True:
         whole, widest = ndimage.minimum_filter(lines, 2 * reach + 1, mode="constant"), int(reach.argmax())
-        if np.count_nonzero(whole.any(1 - widest)) > reach[widest]:
+        is_spare = reach[widest] > max(1, gap[widest])  # which only pays where there are lines enough to fit it
+        if np.count_nonzero(whole.any(1 - widest)) > reach[widest] * (3 if is_spare else 1):
             return reach, whole
         if 2 * (reach[widest] - 1) < gap[widest].clip(1, _FURTHEST_LINE):
             return reach, np.zeros_like(whole)

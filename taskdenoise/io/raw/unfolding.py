@@ -83,9 +83,10 @@ class _Unfolding:
             coils = np.empty((slabs[0].coil_count, len(slabs) * kept[0], *kept[1:]), np.complex64)
             for_each_slice(work, len(slabs))
         gain = self._gain(coils, covariance, noises)
+        worst = gain[:, 0].max()
         note = (
             f"{self._name} is accelerated, {max(factors):.2g}-fold with its calibration lines, and was unfolded by "
-            f"GRAPPA. That raises its noise {np.median(gain[:, 0]):.1f}-fold, and in places {gain[:, 0].max():.1f}."
+            f"GRAPPA. Its noise is {np.median(gain[:, 0]):.1f} times that of a full scan, and in places {worst:.1f}."
         )
         return Images(coils, samples_with(covariance) if noise_scan is None else noise_scan, gain, note)
 
