@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.planes import Planes, acquired_planes, choose_planes
+
+if TYPE_CHECKING:
+    from taskdenoise.mri.noise_model import KnownNoise
 
 _SMALLEST_MM, _LARGEST_MM = 1e-9, 1e9
 _LEAST_TILT = 0.008  # half a degree, the finest step of a gantry
@@ -54,6 +58,8 @@ class Volume:
     """What a volume file's reader keeps, so that an output in that format has the same space, units and timing."""
     noise_gain: Array | None = None
     """Of coils that were unfolded from an accelerated scan: see `CoilScan`."""
+    known_noise: "KnownNoise | None" = None
+    """What the user says of an MR scan's noise. Its volumes lie as `slices` do."""
 
     @property
     def spacing_mm(self) -> tuple[float, ...]:

@@ -39,7 +39,8 @@ class Scan:
 
     @classmethod
     def of(cls, volume: Volume, whitened: Array | None = None) -> "Scan":
-        return cls(volume.slices, volume.planes, volume.name, volume.noise_scan, whitened, volume.noise_gain)
+        known = volume.known_noise or KnownNoise()
+        return cls(volume.slices, volume.planes, volume.name, volume.noise_scan, whitened, volume.noise_gain, known)
 
     @property
     def count(self) -> int:
