@@ -9,8 +9,9 @@ from taskdenoise.core.staging import staged
 from taskdenoise.evaluation import page
 from taskdenoise.evaluation.presentation import DEFINITIONS, OBSERVER_NAMES, OUTCOME_COLOURS
 from taskdenoise.io.tables import write_csv
+from taskdenoise.measurement.picture import CAPTION
 from taskdenoise.measurement.results import Measurement, Number
-from taskdenoise.measurement.summary import sentences, tables
+from taskdenoise.measurement.summary import headlines, sentences, tables
 
 _KINDS = {".csv": "table", ".json": "record", ".png": "figure", ".html": "report"}
 _TERMS = {
@@ -57,11 +58,10 @@ def _parts(measurement: Measurement) -> Iterator[str]:
     from taskdenoise.measurement.figures import measurement_figure
 
     yield page.aside(f"TaskDenoise {measurement.version}. For research, not for diagnosis.")
-    if said := sentences(measurement):
+    if said := [*headlines(measurement), *sentences(measurement)]:
         disagrees = any(each.fourier_disagrees for each in measurement.inserts)
         yield page.verdict("", said, OUTCOME_COLOURS["worse" if disagrees else "no different"])
-    caption = "Inserts are circled and numbered in the order of the tables, and the noise was read in the squares."
-    yield page.figure(measurement_figure(measurement), caption if measurement.picture else "")
+    yield page.figure(measurement_figure(measurement), CAPTION if measurement.picture else "")
     found = tables(measurement)
     for title, table in found.items():
         yield from (page.heading(title), page.table(table))

@@ -1,20 +1,15 @@
 """Plots of a measurement."""
 
-import base64
-import io
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Ellipse, Rectangle
-from PIL import Image
 
 from taskdenoise.evaluation.figures import WIDTH_INCHES, literal
+from taskdenoise.measurement.picture import marked_picture
 from taskdenoise.measurement.results import Measurement
 from taskdenoise.measurement.summary import insert_colours
 
 _FREQUENCY = "Frequency (cycles/mm)"
-_SQUARES = "#f0e442"
 _MOST_IN_A_LEGEND = 12
 
 
@@ -36,21 +31,7 @@ def measurement_figure(measurement: Measurement) -> Figure:
 
 
 def _places(axes: Axes, measurement: Measurement) -> None:
-    across, (rows, columns) = measurement.settings["axis"], measurement.settings["slice_shape"]
-    row_mm, column_mm = np.delete(measurement.settings["spacing_mm"], across)
-    picture = np.asarray(Image.open(io.BytesIO(base64.b64decode(measurement.picture))))
-    extent = (-0.5, columns - 0.5, rows - 0.5, -0.5)
-    axes.imshow(picture, cmap="gray", vmin=0, vmax=255, extent=extent, aspect=row_mm / column_mm)
-    for at in measurement.noise.squares if measurement.noise else ():
-        size = measurement.noise.size if measurement.noise else 0
-        row, column = np.delete(at, across) - size // 2 - 0.5
-        axes.add_patch(Rectangle((column, row), size, size, fill=False, color=_SQUARES, linewidth=0.6))
-    for number, (each, colour) in enumerate(zip(measurement.inserts, insert_colours(measurement), strict=True), 1):
-        if each.diameter_mm:
-            (row, column), width = np.delete(each.at, across), each.diameter_mm / column_mm
-            axes.add_patch(Ellipse((column, row), width, each.diameter_mm / row_mm, fill=False, color=colour))
-            box = {"color": colour, "pad": 1}
-            axes.text(column + 0.4 * width + 2, row - 0.4 * width - 2, str(number), color="w", fontsize=7, bbox=box)
+    axes.imshow(marked_picture(measurement, 480))
     axes.set(title="Where it was measured", xticks=[], yticks=[])
 
 

@@ -8,7 +8,29 @@ from taskdenoise.measurement.results import InsertResult, Measurement, RegionErr
 
 Table: TypeAlias = dict[str, list[str]]
 _Item = TypeVar("_Item")
+_MOST_LISTED = 6
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#999933")
+
+
+def headlines(measurement: Measurement) -> list[str]:
+    """Return the main figures, in a sentence for each kind."""
+
+    def of_inserts(quantity: str, form: str, ending: str = "") -> str:
+        values = [value for each in measurement.inserts if (value := getattr(each, quantity)) is not None]
+        if len(values) > _MOST_LISTED:
+            return f"from {min(values):{form}} to {max(values):{form}}{ending}, in {len(values)} inserts"
+        return ", ".join(format(value, form) for value in values) + ending * bool(values)
+
+    unit, said = f" {measurement.settings['unit']}".rstrip(), []
+    if found := of_inserts("d_prime", ".2f"):
+        said.append(f"d': {found}.")
+    if found := of_inserts("f50", ".3f", " cycles/mm"):
+        said.append(f"Resolution (f50): {found}.")
+    if noise := measurement.noise:
+        said.append(f"Noise: SD {_figure(noise.sd)}{unit}, mean frequency {noise.mean_frequency:.3f} cycles/mm.")
+    for error in measurement.errors[:1]:
+        said.append(f"Against the reference: bias {_figure(error.bias)}{unit}, RMS error {_figure(error.rmse)}{unit}.")
+    return said
 
 
 def sentences(measurement: Measurement) -> list[str]:
