@@ -24,7 +24,7 @@ def percent(found, known):
     return f"{found / known - 1:+.1%}"
 
 
-def closed_forms(count=1000):
+def closed_forms(count=4000):
     rng, columns = np.random.default_rng(1), {}
     for name, (blur, texture) in SYSTEMS.items():
         phantom = Phantom((ROD, *FAINT), blur, texture)

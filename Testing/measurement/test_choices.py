@@ -70,6 +70,16 @@ def test_lcd_cts_procedure_levels_each_region_and_trains_on_the_first_half(rng):
     assert (found.d_prime, found.auc) == pytest.approx((expected.d_prime, expected.auc))
 
 
+def test_lcd_cts_region_comes_from_the_truths_pixels_at_full_contrast(rng):
+    truth = np.zeros((40, 40))
+    truth[16:23, 16:23], truth[17:22, 17:22] = 6, 10
+    present, absent = rng.normal(size=(2, 10, 40, 40))
+    (found,) = td.measure(present + truth, (1, 1, 1), absent=absent, truth=truth, lcd_ct=True).inserts
+    one, other = (each[:, 14:25, 14:25] for each in (present + truth, absent))  # five pixels each way
+    (expected,) = td.measure(one, (1, 1, 1), absent=other, lcd_ct=True, slices=(0, 9)).inserts
+    assert found.d_prime == pytest.approx(expected.d_prime)
+
+
 @pytest.mark.parametrize("observer", ["npw", "npwe", "cho"])
 def test_a_trained_observer_finds_an_insert_and_nothing_where_there_is_none(observer, rng):
     present, absent = rng.normal(size=(2, 200, 17, 17))

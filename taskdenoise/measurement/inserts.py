@@ -17,7 +17,7 @@ _MIDDLE = 0.1  # of the radius
 _MOST_TAPER_IN_EDGES = 0.4  # which lowers f50 by about 2%
 
 
-@dataclass
+@dataclass(eq=False)
 class Located:
     disc: Disc
     slices: range
@@ -29,12 +29,11 @@ def outlines(request: Request, notes: list[str]) -> list[tuple[Insert, int, Disc
     """Return each insert with a slice that holds it, and its outline."""
     seed, discs_at = request.middle_slice, cache(partial(_discs_at, request))
     wanted = []
-    if request.truth is not None:
-        truth = request.view(request.truth)
-        discs = discs_in_truth(truth[min(seed, len(truth) - 1)], request.pixel_mm)
+    if (truth := request.true_slice) is not None:
+        discs = discs_in_truth(truth, request.pixel_mm)
         if not 0 < len(discs) <= MOST_INSERTS:
             raise InputError(
-                f"The truth shows {len(discs)} inserts in slice {min(seed, len(truth) - 1)}. It must be free of "
+                f"The truth shows {len(discs)} inserts in the middle slice. It must be free of "
                 f"noise, with from 1 to {MOST_INSERTS} inserts on an even background."
             )
         wanted = [(Insert(disc.centre, 2 * disc.radius_mm, disc.contrast), seed, disc) for disc in discs]

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 from PIL import Image
@@ -12,7 +13,7 @@ from taskdenoise.core.errors import InputError, option
 from taskdenoise.measurement.detection import Site, direct_d_prime, fourier_d_prime
 from taskdenoise.measurement.error import Errors
 from taskdenoise.measurement.inserts import Located, measure_edge, outlines
-from taskdenoise.measurement.lcd_ct import trained_d_prime
+from taskdenoise.measurement.lcd_ct import footprint, trained_d_prime
 from taskdenoise.measurement.noise import measure_noise
 from taskdenoise.measurement.request import Request
 from taskdenoise.measurement.results import InsertResult, Measurement
@@ -75,10 +76,10 @@ class Job:
             return
         result.contrast = result.contrast or added
         if request.lcd_ct:
-            radii = [each.disc.radius_mm for each in self._found if not each.disc.is_phantom]
-            reach = round(2 * max([found.disc.radius_mm, *radii]) / request.pixel_mm[1])
-            window = self._present.window(np.rint(found.disc.centre).tolist(), reach * request.pixel_mm[1])
-            self._score_as_lcd_ct(result, window, round(2 * found.disc.radius_mm / request.pixel_mm[1]))
+            centre, width = self._footprints[self._found.index(found)]
+            others = (w for each, (_, w) in zip(self._found, self._footprints, strict=True) if not each.disc.is_phantom)
+            reach_mm = max([width, *others]) * request.pixel_mm[1]
+            self._score_as_lcd_ct(result, self._present.window(centre, reach_mm), width)
             return
         contrast = result.true_contrast or result.contrast
         vars(result).update(vars(direct_d_prime(site, present, absent, np.sign(contrast) or 1.0, request.observer)))
@@ -87,6 +88,10 @@ class Job:
             result.fourier_d_prime, result.transfer_from = value, lender.result.name
             if reach_of is not None:
                 result.fourier_low, result.fourier_high = value - reach_of, value + reach_of
+
+    @cached_property
+    def _footprints(self) -> list[tuple[list[int], int]]:
+        return [footprint(each.disc, self._request.pixel_mm[1], self._request.true_slice) for each in self._found]
 
     def _lender(self, found: Located) -> Located | None:
         """An insert with no transfer function of its own takes that of the one nearest in contrast."""

@@ -4,15 +4,30 @@ Each region loses its mean. The first half of the images train the observer, and
 """
 
 import numpy as np
-from scipy import fft, special
+from scipy import fft, ndimage, special
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.evaluation.observers import Detectability, detectability
+from taskdenoise.measurement.discs import Disc
 
 _CHANNELS = 5
 _CHANNEL_WIDTH = 2 / 3  # of the insert's diameter
 _PIXELS_PER_DEGREE = 128 / 54 / 0.1146  # 128 pixels fill 54 mm of a screen that is 50 cm away
+
+
+def footprint(disc: Disc, pixel_mm: float, truth: Array | None) -> tuple[list[int], int]:
+    """Return an insert's central pixel and its width in pixels.
+
+    From a [y, x] truth, LCD_CT takes those of the pixels within 1 HU of the insert's value, after a median filter.
+    """
+    centre = [round(k) for k in disc.centre]
+    if truth is not None:
+        labels, _ = ndimage.label(ndimage.median_filter(np.abs(truth - float(truth[*centre])) < 1, 3), np.ones((3, 3)))
+        core = np.argwhere((labels == labels[*centre]) & (labels > 0))
+        if len(core) and (width := int(np.ptp(core, 0).max()) + 1) <= 2 * disc.radius_mm / pixel_mm + 2:
+            return [round(k) for k in core.mean(0)], width
+    return centre, round(2 * disc.radius_mm / pixel_mm)
 
 
 def trained_d_prime(present: Array, absent: Array, diameter_pixels: float, observer: str) -> Detectability:

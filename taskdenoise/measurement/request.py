@@ -141,6 +141,11 @@ class Request:
         slices = self.chosen_slices or range(self.images[0].shape[self.axis])
         return slices[len(slices) // 2]
 
+    @property
+    def true_slice(self) -> Array | None:
+        truth = None if self.truth is None else self.view(self.truth)
+        return None if truth is None else truth[min(self.middle_slice, len(truth) - 1)]
+
     def place(self, at: Sequence[float]) -> tuple[int, tuple[float, float]]:
         """Return the slice, and the (row, column), of an array index."""
         shape, index = self.images[0].shape, list(map(float, at))
