@@ -119,9 +119,17 @@ def fit_disc(scans: Scans, slices: range, guess: Disc) -> Disc | None:
         distances = np.hypot(offsets[0] - row * pixel, offsets[1] - column * pixel) / pixel
         return np.asarray(background + contrast * special.ndtr((radius - distances) / edge) - values)
 
+    def slopes(shape: Array) -> Array:
+        row, column, radius, edge, contrast, _background = shape
+        apart = offsets / pixel - [[row], [column]]
+        distances = np.hypot(*apart).clip(min=1e-9)
+        depth = (radius - distances) / edge
+        rise = contrast * np.exp(-(depth**2) / 2) / (edge * np.sqrt(2 * np.pi))
+        return np.transpose([*(rise * apart / distances), rise, -rise * depth, special.ndtr(depth), 1 + 0 * depth])
+
     start, most = [0, 0, guess.radius_mm / pixel, 1, values[inside].mean(), 0], reach / pixel
     bounds = [-most, -most, 0, 0.1, -np.inf, -np.inf], [most, most, start[2] + most, most, np.inf, np.inf]
-    fit = optimize.least_squares(misfit, start, bounds=bounds, max_nfev=30)
+    fit = optimize.least_squares(misfit, start, slopes, bounds=bounds, max_nfev=30)
     row, column, radius, edge, contrast, _background = fit.x.tolist()
     noise = float(fit.fun.std())
     if abs(contrast) * radius < _LEAST_CLARITY * noise:

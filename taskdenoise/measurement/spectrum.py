@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import fft
@@ -63,7 +63,10 @@ class Spectrum:
         """Return [bin, 3]: what these bins of a tapered plane would hold for the spectra 1, f and f squared."""
         size = len(self.plane)
         waves = np.exp(2j * np.pi * bins[:, :, None] * np.arange(size) / size)
-        probes, trends = (waves[:, 0, :, None] * waves[:, 1, None, :]).reshape(len(bins), -1), _trends(_taper(size))
+        probes, trends = (
+            (waves[:, 0, :, None] * waves[:, 1, None, :]).reshape(len(bins), -1),
+            _trends((size, size), True),
+        )
         probes = (probes - probes @ trends @ trends.T).reshape(-1, size, size) * _taper(size)
         reach = min(4 * (_FITTED_RINGS + 4), 2 * size)
         fine = np.arange(-reach, reach) / (4 * size)  # cycles a pixel, four to a ring
@@ -105,17 +108,20 @@ def noise_in(patches: Array) -> Array:
     if (repeats := len(patches)) > 1:
         patches = (patches - patches.mean(0)) * np.sqrt(repeats / (repeats - 1))
     # Less its first value, a constant leaves exactly nothing.
-    return _less_trends(patches - patches[..., :1, :1], np.ones(patches.shape[2:]))
+    return _less_trends(patches - patches[..., :1, :1], is_tapered=False)
 
 
-def _trends(weights: Array) -> Array:
-    """Return an orthonormal basis, [pixel, 6], of second-order polynomials times the weights."""
+@lru_cache(maxsize=8)
+def _trends(shape: tuple[int, ...], is_tapered: bool) -> Array:
+    """Return an orthonormal basis, [pixel, 6], of second-order polynomials."""
+    weights = _taper(shape[0]) if is_tapered else np.ones(shape)
     y, x = (axis.ravel() for axis in np.meshgrid(*(np.linspace(-1, 1, n) for n in weights.shape), indexing="ij"))
     return np.linalg.qr(np.transpose([np.ones_like(y), y, x, y * y, y * x, x * x] * weights.ravel()))[0]
 
 
-def _less_trends(images: Array, weights: Array) -> Array:
-    trends, flat = _trends(weights), (images * weights).reshape(-1, weights.size)
+def _less_trends(images: Array, is_tapered: bool) -> Array:
+    trends = _trends(images.shape[-2:], is_tapered)
+    flat = (images * _taper(images.shape[-1]) if is_tapered else images).reshape(-1, len(trends))
     return np.asarray((flat - flat @ trends @ trends.T).reshape(images.shape))
 
 
@@ -142,7 +148,7 @@ def measure_spectrum(noises: Sequence[Array], pixel_mm: tuple[float, float]) -> 
     for stack in stacks:
         # Squares overlap and slices share noise, so a part is the same run of images from every square.
         for k, images in enumerate(np.array_split(stack, parts)):
-            for total, each in zip(sums, (images, _less_trends(images, _taper(size))), strict=True):
+            for total, each in zip(sums, (images, _less_trends(images, is_tapered=True)), strict=True):
                 total[k] += (np.abs(fft.fft2(each, norm="ortho")) ** 2).sum(0) * np.prod(pixel_mm)
             counts[k] += len(images)
             squares += images.var((1, 2)).sum()
