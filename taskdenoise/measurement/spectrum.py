@@ -116,7 +116,7 @@ def _trends(shape: tuple[int, ...], is_tapered: bool) -> Array:
     """Return an orthonormal basis, [pixel, 6], of second-order polynomials."""
     weights = _taper(shape[0]) if is_tapered else np.ones(shape)
     y, x = (axis.ravel() for axis in np.meshgrid(*(np.linspace(-1, 1, n) for n in weights.shape), indexing="ij"))
-    return np.linalg.qr(np.transpose([np.ones_like(y), y, x, y * y, y * x, x * x] * weights.ravel()))[0]
+    return np.linalg.qr((np.array([np.ones_like(y), y, x, y * y, y * x, x * x]) * weights.ravel()).T)[0]
 
 
 def _less_trends(images: Array, is_tapered: bool) -> Array:
