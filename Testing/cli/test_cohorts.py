@@ -91,3 +91,19 @@ def test_mri_training_knows_a_patient_by_the_dicom_id(tmp_path, rng):
         tags = {"Modality": "MR", "RescaleIntercept": 500, "PatientID": patient, "SeriesInstanceUID": f"2.25.3{k}"}
         write_slices(tmp_path / f"visit{k}", [dicom_slice(n, **tags) for n in range(2)])
     assert sorted(patient for patient, _ in anatomies(tmp_path, 1, rng)) == ["A", "A", "B"]
+
+
+def test_a_cohort_is_evaluated_in_its_segments_and_pooled_by_patient(tmp_path, command, scheduler):
+    source, segments, out = tmp_path / "in", tmp_path / "labels", tmp_path / "out"
+    source.mkdir(), segments.mkdir()
+    for seed, name in enumerate(["p1_early", "p1_late", "p2", "p3"]):
+        write_image(source / f"{name}.nrrd", body(1, 128, seed=seed))
+        if name != "p3":
+            write_image(segments / f"{name}.nii.gz", (body(1, 128, noise=0) > 0).astype(np.uint8))
+    words = ["batch", "evaluate", source, out, "--segments", segments, "--sites", 1, "--realisations", 24, *scheduler]
+    assert "2 patients" in command(*words, refusal="3 evaluated, 0 skipped, 1 failed")
+    assert "needs one label map" in rows(out)["p3.nrrd"]["message"]
+    pooled = (out / "pooled.csv").read_text()
+    assert [(row["patients"], row["sites"]) for row in csv.DictReader(pooled.splitlines())] == [("2", "3")] * 2
+    command(*words, refusal="0 evaluated, 3 skipped")
+    assert (out / "pooled.csv").read_text() == pooled

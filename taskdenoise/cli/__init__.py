@@ -13,7 +13,7 @@ from taskdenoise import __version__
 from taskdenoise.cli.batch import batch
 from taskdenoise.cli.ct import ct
 from taskdenoise.cli.demo import demo
-from taskdenoise.cli.evaluate import evaluate
+from taskdenoise.cli.evaluate import evaluate, score
 from taskdenoise.cli.measure import measure
 from taskdenoise.cli.mri import mri
 from taskdenoise.cli.train import train
@@ -50,7 +50,9 @@ def _stopping_in_order() -> Iterator[None]:
 
 
 @click.group(
-    cls=_Commands, commands=[demo, ct, mri, evaluate, measure, batch, train], context_settings={"show_default": True}
+    cls=_Commands,
+    commands=[demo, ct, mri, evaluate, score, measure, batch, train],
+    context_settings={"show_default": True},
 )
 @click.version_option(__version__, prog_name="taskdenoise")
 def main() -> None:

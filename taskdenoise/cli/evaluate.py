@@ -1,105 +1,162 @@
-"""`taskdenoise evaluate`."""
+"""`taskdenoise evaluate` and `taskdenoise score`."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from taskdenoise.cli import options
+from taskdenoise.cli.evaluation_request import Request, requested
 from taskdenoise.cli.options import PATH
-from taskdenoise.denoisers.settings import SETTINGS, CtSettings, MriSettings
 
 if TYPE_CHECKING:
-    from taskdenoise.core.volume import Volume
+    from taskdenoise.evaluation.results import Evaluation
+    from taskdenoise.io.raw import ArrayHints
 
-_SOFT_TISSUE_HU = (-200, 400)
-_KINDS = ["low-contrast", "calcification", "disc", "sphere"]
+_OUTPUTS = {
+    "table": ("--csv", "Write every result to this file: the lesions' rows, or else the map's."),
+    "map_table": ("--map-csv", "Write the map's thresholds to this file."),
+    "dose_table": ("--dose-csv", "Write d' against dose to this file."),
+    "results": ("--json", "Write everything to this file, which `td.Evaluation.from_json` reads."),
+    "figure": ("--figure", "Write the plots to this PNG."),
+    "report": ("--report", "Write a one-file HTML report."),
+}
+
+
+def _outputs(*left_out: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for name, (flag, text) in reversed(_OUTPUTS.items()):
+            command = command if name in left_out else click.option(flag, name, type=PATH, help=text)(command)
+        return command
+
+    return decorate
 
 
 @click.command()
 @click.argument("source", metavar="IN", type=PATH)
-@click.option("--at", type=(int, int, int), multiple=True, required=True, help="A lesion's voxel, x y z. Repeatable.")
-@click.option("--lesion", "kind", type=click.Choice(_KINDS), default="low-contrast", help="The kind of lesion.")
-@click.option("--contrast", type=float, help="Its peak contrast, in the scan's units.")
-@click.option("--diameter", default=8.0, help="Of a disc or sphere, in mm.")
-@click.option("--observer", type=click.Choice(["npw", "npwe", "cho"]), default="npw", help="The model observer.")
-@click.option("--realisations", default=200, help="Scored images of each class.")
-@click.option("--seed", default=0, help="Fixes the noise.")
-@click.option("--photons", type=float, help="CT: simulate this dose instead of the scan's own noise.")
-@click.option("--filter", "filter_name", type=click.Choice(["ramp", "hann"]), default="ramp", help="With --photons.")
-@options.denoising(CtSettings, MriSettings)
+@click.option("--at", type=(int, int, int), multiple=True, help="A lesion's voxel, x y z. Repeatable.")
+@click.option("--sites", type=int, help="Put lesions at this many random sites, in --segment or else in even tissue.")
+@click.option("--segment", type=PATH, help="A label map or a segmentation, in the scan's space.")
+@click.option("--map", "has_map", is_flag=True, help="Map what survives in even tissue. With no lesion, the default.")
+@click.option("--map-at", type=(int, int, int), help="Map what survives at this voxel, x y z.")
+@requested
 @click.option("--redcnn/--no-redcnn", default=True, help="CT: also run the slower RED-CNN controls.")
-@click.option("--csv", "table", type=PATH, help="Write every result to this file.")
-@click.option("--figure", type=PATH, help="Write the plots to this PNG.")
-@click.option("--report", type=PATH, help="Write a one-file HTML report.")
-@click.option("--modality", type=click.Choice(["CT", "MR"], case_sensitive=False), help="If the file does not say.")
-@options.array_hints
+@click.option("--ctdi-vol", type=click.FloatRange(0, 1e6, True), help="In mGy, where DICOM does not give it.")
+@_outputs()
+@click.option("--write-trials", "trials", type=PATH, help="Instead, write the scans to this folder for another tool.")
+@click.option("--trials-format", type=click.Choice(["nrrd", "nii.gz", "mha", "dicom"]), default="nrrd", help="Theirs.")
+@options.hints
 @options.series
 def evaluate(
     source: Path,
-    at: tuple[tuple[int, int, int], ...],
-    kind: str,
-    contrast: float | None,
-    diameter: float,
-    table: Path | None,
-    figure: Path | None,
-    report: Path | None,
-    modality: str | None,
-    axes: str | None,
-    domain: str | None,
-    variable: str | None,
+    at: Sequence[tuple[int, int, int]],
+    sites: int | None,
+    segment: Path | None,
+    has_map: bool,
+    map_at: tuple[int, int, int] | None,
+    request: Request,
+    ctdi_vol: float | None,
+    trials: Path | None,
+    trials_format: str,
+    hints: "ArrayHints",
     series: str | None,
-    **chosen: Any,
+    **paths: Path | None,
 ) -> None:
-    """Measure how well a simulated lesion can be detected in a CT or MR scan, with and without denoising."""
-    from taskdenoise.cli.ownership import check_replaceable
-    from taskdenoise.core.staging import check_destinations
-    from taskdenoise.evaluation.lesions import Lesion, locate
-    from taskdenoise.evaluation.options import EvaluationOptions
-    from taskdenoise.evaluation.report import write_evaluation
+    """Measure how well simulated lesions can be detected in a CT or MR scan, with and without denoising.
+
+    With no lesion, it finds the faintest one of each size that can be detected in even tissue.
+    """
+    from taskdenoise.evaluation.exchange import write_trials
     from taskdenoise.evaluation.study import Study
     from taskdenoise.io.mri_reading import read_raw_or_volume
-    from taskdenoise.io.raw import ArrayHints
     from taskdenoise.io.reading import paths_of
-    from taskdenoise.pipeline import checked
 
-    outputs = {kind: path for kind, path in (("table", table), ("figure", figure), ("report", report)) if path}
-    check_destinations(list(outputs.values()), paths_of(source, chosen["weights"]))
-    for output_kind, path in outputs.items():
-        check_replaceable(path, output_kind)
-    volume, *later = read_raw_or_volume(source, ArrayHints(axes, domain, variable), series)
-    if note := f"{volume.note} {f'Evaluating the first of {len(later) + 1} frames.' * bool(later)}".strip():
-        click.echo(note, err=True)
-    modality = _settle_modality(volume, (modality or "").upper(), chosen)
-    denoising = options.take_settings(SETTINGS[modality], chosen)
-    volume = checked(volume, denoising)
-    others = {*CtSettings.options(), *MriSettings.options()}
-    settings = EvaluationOptions(settings=denoising, **{key: chosen[key] for key in chosen.keys() - others})
-    planes = volume.planes
-    lesions = [Lesion(f"{kind} {k}", voxel[::-1], kind, contrast, diameter) for k, voxel in enumerate(at, start=1)]
-    sites = [locate(lesion, volume.voxels.shape[-3:], planes, volume.spacing_mm) for lesion in lesions]
-    with options.counted_progress("Evaluating") as progress:
-        evaluation = Study(volume.modality, volume.slices, planes, sites, settings, volume.noise_scan).run(progress)
-    write_evaluation(evaluation, table=table, figure=figure, report=report)
-    for result in evaluation.lesions:
-        click.echo(f"{result.name} ({evaluation.modality}): {result.verdict} {result.noise_note}")
-
-
-def _settle_modality(volume: "Volume", given: str, chosen: dict[str, Any]) -> str:
-    """A file that does not name its modality is MR if it is complex or never negative."""
-    import numpy as np
-
-    is_declared = chosen["assume_hu"] or chosen["not_hu"] or (chosen["air"], chosen["water"]) != (None, None)
-    if given == "CT" and not is_declared:  # which lets in a crop, but not a scan on another scale
-        low, high = np.percentile(volume.voxels.real[..., ::4, ::4], [25, 75])
-        chosen["assume_hu"] = bool(_SOFT_TISSUE_HU[0] < low <= high < _SOFT_TISSUE_HU[1] and not 0 < high - low < 1)
-    if given or is_declared or volume.modality not in ("", "OT"):
-        return given or ("CT" if is_declared or volume.modality == "CT" else "MR")
-    if volume.voxels.dtype.kind == "c":
-        return "MR"
-    if volume.voxels.min() < 0:
-        return "CT"
-    click.echo(
-        f"Taking {volume.name} as MR, since it is never negative. For CT in other units, give --not-hu.", err=True
+    has_lesions = bool(at or segment or sites is not None)
+    has_map = bool(has_map or map_at or paths["map_table"] or not has_lesions)
+    _refuse_any(
+        (at and (segment or sites is not None), "Place lesions with --at, or with --sites and --segment; not both."),
+        (request.label is not None and not segment, "--label needs --segment."),
+        (not has_lesions and (trials or _describes_lesions()), "Place the lesions with --at, --sites or --segment."),
+        (paths["dose_table"] and not request.options.doses, "--dose-csv needs --dose or --doses."),
+        (
+            trials and (has_map or request.options.compare or any(paths.values())),
+            "--write-trials only writes scans. Results come from `taskdenoise score`, so leave out the other outputs, "
+            "the map and --compare.",
+        ),
     )
-    return "MR"
+    outputs = _checked(paths, paths_of(source, segment, request.denoising["weights"]))
+    volume, *later = read_raw_or_volume(source, hints, series)
+    say = partial(click.echo, err=True)
+    if note := f"{volume.note} {f'Evaluating the first of {len(later) + 1} frames.' * bool(later)}".strip():
+        say(note)
+    volume, chosen = request.checked(volume, source, say)
+    is_sampled = has_lesions and not at
+    lesions = (
+        request.sampled(volume, chosen, 3 if sites is None else sites, segment) if is_sampled else request.placed(at)
+    )
+    study = Study.of(volume, lesions, chosen, map_at[::-1] if map_at else "auto" if has_map else None)
+    study = replace(study, ctdi_vol_mgy=ctdi_vol or study.ctdi_vol_mgy)
+    with options.counted_progress("Evaluating") as progress:
+        if trials:
+            write_trials(study, trials, trials_format, progress)
+        else:
+            evaluation = study.run(progress)
+    if trials:
+        name = click.format_filename(trials)
+        click.echo(
+            f"Denoise each scan in {click.format_filename(trials / 'scans')} with the same settings, and keep its "
+            f"name. Then run: taskdenoise score {name} RESULTS_FOLDER"
+        )
+    else:
+        _finish(evaluation, outputs)
+
+
+@click.command()
+@click.argument("trials", type=PATH)
+@click.argument("returned", metavar="RESULTS...", type=PATH, nargs=-1, required=True)
+@_outputs("map_table")
+def score(trials: Path, returned: Sequence[Path], **paths: Path | None) -> None:
+    """Score the scans of `evaluate --write-trials` once other tools have denoised them.
+
+    Each of RESULTS is the folder of one tool's results, and gives that tool its name.
+    """
+    from taskdenoise.evaluation.exchange import score_trials
+
+    folders = {folder.resolve().name: folder for folder in returned}
+    _refuse_any((len(folders) < len(returned), "Two folders of results have the same name. Rename one."))
+    outputs = _checked(paths, [trials / "trials.json"])
+    with options.counted_progress("Scoring") as progress:
+        evaluation = score_trials(trials, folders, progress)
+    _finish(evaluation, outputs)
+
+
+def _describes_lesions() -> bool:
+    source_of = click.get_current_context().get_parameter_source
+    names = ("kinds", "contrast", "diameter", "dose", "doses")
+    return any(source_of(name) is not click.core.ParameterSource.DEFAULT for name in names)
+
+
+def _refuse_any(*cases: tuple[Any, str]) -> None:
+    if message := next((message for is_wrong, message in cases if is_wrong), None):
+        raise click.ClickException(message)
+
+
+def _checked(paths: dict[str, Path | None], inputs: Sequence[Path]) -> dict[str, Path]:
+    from taskdenoise.cli.ownership import check_replaceable
+    from taskdenoise.core.staging import check_destinations
+
+    outputs = {kind: path for kind, path in paths.items() if path}
+    check_destinations(list(outputs.values()), inputs)
+    for kind, path in outputs.items():
+        check_replaceable(path, "record" if kind == "results" else kind.rpartition("_")[2])
+    return outputs
+
+
+def _finish(evaluation: "Evaluation", outputs: dict[str, Path]) -> None:
+    from taskdenoise.evaluation.tables import write_all
+
+    write_all(evaluation, outputs)
+    click.echo(evaluation)

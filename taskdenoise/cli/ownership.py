@@ -14,7 +14,7 @@ _FIRST_BYTES = 4096
 _MARKS = {
     # 0.5.0 did not sign its figures. They are matplotlib's, 1575 or 1260 pixels wide.
     "figure": rb"\x89PNG.*Software\0TaskDenoise|\x89PNG.{8}IHDR\0\0(\x06\x27|\x04\xec).*Software\0Matplotlib",
-    "table": rb"lesion,[^\n]*d_prime,low,high|item,quantity,value,",
+    "table": rb"lesion,[^\n]*d_prime,low,high|item,quantity,value,|diameter_mm,method,contrast,",
     "report": rb'<!doctype html><html lang="en"><meta charset="utf-8"><title>(Lesion detectability|Image measurements)',
     "summary": rb"scan,outcome,output,",
     "record": rb'\{"format": \d+, "version": ',

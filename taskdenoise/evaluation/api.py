@@ -41,7 +41,7 @@ def evaluate(
     """Measure how well simulated lesions can be detected in a scan, with and without denoising.
 
         found = td.evaluate(hu, (2.5, 0.7, 0.7), [(40, 250, 160)], compare={"theirs": function})
-        print(found.lesions[0].verdict, *found.lesions[0].comparison_notes)
+        print(found)
 
     Args:
         image: A scan that has not been denoised: [z, y, x] or [y, x], or complex MR as [coil, z, y, x].

@@ -9,6 +9,7 @@ from taskdenoise import __version__
 from taskdenoise.core.errors import InputError
 from taskdenoise.evaluation import verdict
 from taskdenoise.evaluation.findings import ContrastDetail, DoseCurve, Pictures, Threshold
+from taskdenoise.evaluation.presentation import method_name
 from taskdenoise.evaluation.rows import Row as Row
 
 FORMAT_VERSION = 2
@@ -116,6 +117,21 @@ class Evaluation:
         """Of contrasts and noise: "HU", or nothing for a scan's own units."""
         return "HU" if self.modality == "CT" and not self.settings.get("not_hu") else ""
 
+    def __str__(self) -> str:
+        """The verdicts, a line each."""
+        lines = []
+        if found := self.map:
+            lines.append(f"What survives at voxel {tuple(found.facts['at'][::-1])} (x, y, z): {found.verdict}")
+            sizes = (f"{each.diameter_mm:g} mm" for each in found.curve("none"))
+            table = {f"Faintest detected{f', in {self.unit}' * bool(self.unit)}": list(sizes)}
+            table |= {method_name(m): [f"{each.contrast:.3g}" for each in found.curve(m)] for m in found.methods}
+            width = max(map(len, table))
+            lines += [f"  {name:{width}}" + "".join(f"{cell:>10}" for cell in cells) for name, cells in table.items()]
+        for each in self.lesions:
+            lines.append(f"{each.name} ({self.modality}): {each.verdict} {each.noise_note}")
+            lines += [f"  {note}" for note in (*each.comparison_notes, *each.dose_notes)]
+        return "\n".join(lines)
+
     def save(self, path: Path | str) -> None:
         """Write the rows to a .csv, the plots to a .png, a report to a .html, or everything to a .json file."""
         from taskdenoise.evaluation.tables import save
@@ -123,7 +139,7 @@ class Evaluation:
         save(self, Path(path))
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT_VERSION, **asdict(self)})
+        return json.dumps({"format": FORMAT_VERSION, "version": self.version, **asdict(self)})
 
     @classmethod
     def from_json(cls, text: str) -> "Evaluation":

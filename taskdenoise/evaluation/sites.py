@@ -49,6 +49,22 @@ def sample_sites(volume: Volume, mask: Array, count: int, kinds: Sequence[Lesion
     return sampled(mask, volume.planes, count, kinds, seed)
 
 
+def segment_on(volume: Volume, labels: Volume, label: int | None) -> Mask:
+    """Return the scan's [z, y, x] voxels that lie in a label map, which may have a grid of its own."""
+    if labels.voxels.dtype.kind not in "iu" and not np.array_equal(labels.voxels, np.rint(labels.voxels.real)):
+        raise InputError(f"{labels.name} is no label map, since it does not hold whole numbers.")
+    inside = labels.voxels != 0 if label is None else labels.voxels == label
+    if not inside.any():
+        raise InputError(f"{labels.name} has no voxel {'but 0' if label is None else f'of the value {label}'}.")
+    shape, to_labels = volume.voxels.shape[-3:], np.linalg.inv(labels.steps.T)
+    if not labels.lies_on(volume):
+        matrix, offset = to_labels @ volume.steps.T, to_labels @ (volume.origin - labels.origin)
+        inside = ndimage.affine_transform(inside, matrix, offset, shape, order=0, mode="grid-constant")
+    if not inside.any():
+        raise InputError(f"The segment in {labels.name} lies outside {volume.name}. Give the one that was drawn on it.")
+    return np.asarray(inside)
+
+
 def sampled(mask: Array, planes: Planes, count: int, kinds: Sequence[Lesion], seed: int) -> list[Lesion]:
     """The largest lesion lies wholly in the mask within its slice, and no two sites overlap."""
     if count < 1 or seed < 0 or not kinds:

@@ -52,10 +52,10 @@ class Experiment:
         self.place, self.site, self._options = place, site, options
         listed = place.listed_runs(site.lesion)
         self._size = tile_size(site.radius, max(listed[0].sigmas, default=0), _SMALLEST_TILE * place.grain)
-        self._shape = Shape(place, site, self._size, options.observer)
+        self.shape = Shape(place, site, self._size, options.observer)
         self._contrast = place.contrast(site.lesion)
         facts = asdict(site.lesion) | {"contrast": self._contrast, "description": site.lesion.description}
-        facts |= place.facts | {"noise_uncertainty": self._shape.uncertainty}
+        facts |= place.facts | {"noise_uncertainty": self.shape.uncertainty}
         self.result = LesionResult(site.lesion.name, facts, method=place.method, look=place.look)
         self.result.compared = list(place.peers)
         self.result.level = place.key(place.method, listed[0].factor)[1]
@@ -68,7 +68,7 @@ class Experiment:
     @cached_property
     def sheets(self) -> Sheets:
         anatomy = seamless(self.place.anatomy(self._size + 2 * FADE))
-        lesions = np.float32(self._contrast) * self._shape.solid[None]
+        lesions = np.float32(self._contrast) * self.shape.solid[None]
         return Sheets(self.place, anatomy, lesions, [self._options.seed, *self.site.index])
 
     def example(self) -> tuple[Floats, Floats]:
@@ -81,7 +81,7 @@ class Experiment:
         """Take the [n, y, x] noise that was drawn."""
         truth = self.sheets.anatomy[self.place.middle], self.sheets.lesions[0, self.place.middle]
         pixel_mm = float(np.sqrt(np.prod(self.site.spacing_mm[1:])))
-        return Tally(*truth, pixel_mm, self._options.observer, self._shape.calibration(noise))
+        return Tally(*truth, pixel_mm, self._options.observer, self.shape.calibration(noise))
 
     def rounds(self, run: Run, tick: Progress) -> Iterator[None]:
         """Make one run, and yield whenever `result` has changed."""

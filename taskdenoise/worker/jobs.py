@@ -10,11 +10,10 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.denoisers.fast import FastDenoiser
 from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.evaluation import exchange
-from taskdenoise.evaluation.report import write_evaluation
 from taskdenoise.evaluation.results import Evaluation
 from taskdenoise.evaluation.stability import stability as measure_stability
 from taskdenoise.evaluation.study import Study
-from taskdenoise.evaluation.tables import write_map_table
+from taskdenoise.evaluation.tables import write_all
 from taskdenoise.io.coil_sets import CoilSet, read_coil_sets
 from taskdenoise.io.dicom_export import export_over_source
 from taskdenoise.io.raw import ArrayHints
@@ -48,11 +47,7 @@ def stability(channel: Channel, address: dict[str, Any], device: str, pixel_mm: 
 
 
 def export(channel: Channel, evaluation: str, kind: str, path: str) -> None:
-    found = Evaluation.from_json(evaluation)
-    if kind == "table" and not found.lesions:
-        write_map_table(found, Path(path))
-    else:
-        write_evaluation(found, **{kind: Path(path)})
+    write_all(Evaluation.from_json(evaluation), {kind: Path(path)})
 
 
 def export_dicom(channel: Channel, address: dict[str, Any], **arguments: Any) -> None:
