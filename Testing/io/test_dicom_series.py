@@ -153,6 +153,12 @@ def test_a_real_and_an_imaginary_part_are_found_in_one_folder_and_give_a_magnitu
     np.testing.assert_allclose(written.voxels, np.abs(scan), atol=0.02)
 
 
+def test_a_real_part_alone_is_read_as_a_signed_image(tmp_path):
+    signed = voxels_of(0) - 20
+    slices = [image(k, signed[k], 2 * k, ImageType=["ORIGINAL", "PRIMARY", "R"]) for k in range(3)]
+    np.testing.assert_array_equal(read_mri(write_slices(tmp_path, slices))[0].voxels, signed)
+
+
 def test_a_part_is_not_its_own_partner(tmp_path, command):
     nibabel.Nifti1Image(voxels_of(0).T, np.eye(4)).to_filename(path := tmp_path / "a.nii")
     command("mri", path, tmp_path / "b.nii", "--imaginary", path, refusal="its own imaginary part")

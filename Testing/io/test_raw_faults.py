@@ -117,8 +117,8 @@ def test_a_phase_in_any_unit_joins_its_magnitude_and_is_never_taken_for_one(turn
         read_mri(phase)
 
 
-@pytest.mark.parametrize(("letter", "part"), [("P", "the phase part"), ("R", "the real part"), ("ADC", "computed map")])
-def test_dicom_that_says_it_is_no_magnitude_is_refused(letter, part, tmp_path):
+@pytest.mark.parametrize(("letter", "part"), [("P", "the phase part"), ("ADC", "computed map")])
+def test_dicom_that_says_it_is_a_phase_or_a_map_is_refused(letter, part, tmp_path):
     write_slices(
         tmp_path, [dicom_slice(0, Modality="MR", RescaleIntercept=500, ImageType=["ORIGINAL", "PRIMARY", letter])]
     )
