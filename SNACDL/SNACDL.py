@@ -80,7 +80,7 @@ class SNACDLLogic(DenoiseLogic):
         chosen = {"whiten": whiten, "noise_level": noise_level, "noise_factor": noise_factor, **mri.chosen_model(model)}
         settings = MriSettings(strength=strength, look=look, device=device, **chosen)
         self.require()
-        return mri.denoise(volume_node, settings, phase, (denoised, residual), progress)
+        return mri.denoise(volume_node, settings, mri.companions(volume_node, phase), (denoised, residual), progress)
 
     def evaluate(
         self,
@@ -112,8 +112,9 @@ class SNACDLLogic(DenoiseLogic):
 
         self.require()
         options = mri.chosen_model(model) | options
+        given = mri.companions(volume_node, phase)
         return evaluations.evaluate(
-            volume_node, mri.mri_data(volume_node, phase)[1], markups_node, "MR", options, phase
+            volume_node, mri.mri_data(volume_node, given)[1], markups_node, "MR", options, given
         )
 
     def estimate_noise(self, volume_node: Node, whiten: bool = True, *, phase: Node | None = None) -> dict[str, Any]:
@@ -130,7 +131,21 @@ class SNACDLLogic(DenoiseLogic):
         from taskdenoise.scene import mri
 
         self.require()
-        return mri.estimate_noise(volume_node, phase, MriSettings(whiten=whiten))
+        return mri.estimate_noise(volume_node, mri.companions(volume_node, phase), MriSettings(whiten=whiten))
+
+    def join_pair(self, real: Node, imaginary: Node) -> tuple[Node, Node]:
+        """Turn a real and an imaginary image into the magnitude and the `phase` that the other methods take.
+
+        Args:
+            real: A volume or a sequence.
+            imaginary: Its other part.
+
+        Returns:
+            The magnitude and the phase, as volumes or as sequences.
+        """
+        from taskdenoise.scene.pairs import join_pair
+
+        return join_pair(real, imaginary)
 
     def load_raw(
         self, path: Path | str, *, axes: str | None = None, domain: str | None = None, variable: str | None = None

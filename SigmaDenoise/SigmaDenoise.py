@@ -112,7 +112,7 @@ class SigmaDenoiseLogic(DenoiseLogic):
         from taskdenoise.scene.volumes import volume_of
 
         self.require()
-        return evaluations.evaluate(volume_node, volume_of(volume_node), markups_node, "CT", options)
+        return evaluations.evaluate(volume_node, volume_of(volume_node), markups_node, "CT", options, {})
 
     def mark_unstable(
         self, volume_node: Node, position: tuple[float, ...], *, assume_hu: bool = False, device: str = "auto"

@@ -26,11 +26,11 @@ class Circumstances:
 
     @classmethod
     def of(cls, panel: "DenoisePanel") -> "Circumstances":
-        node, source, phase = panel.controls["Input"], panel.outputs.source, panel.phase
+        node, source, companions = panel.controls["Input"], panel.outputs.source, panel.companions
         newcomer = keep_layout().newcomer
         return cls(
-            [fingerprint(part) for part in volumes_read(source, phase)] if source else [],
-            [fingerprint(part) for part in (node, phase) if part],
+            [fingerprint(part) for part in volumes_read(source, companions)] if source else [],
+            [fingerprint(part) for part in (node, *companions.values()) if part],
             [panel.controls[key] for key in ("Device", *panel.restarting_controls)],
             sequences.is_playing(node),
             newcomer if newcomer and newcomer.GetScene() and not views.belongs_to(newcomer, node) else None,

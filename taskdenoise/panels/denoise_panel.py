@@ -27,7 +27,7 @@ from taskdenoise.panels.region_readout import RegionReadout
 from taskdenoise.panels.side_by_side import SideBySide
 from taskdenoise.panels.status import show_status
 from taskdenoise.scene import Node, choices, sequences, views
-from taskdenoise.scene.freshness import weights_sha256
+from taskdenoise.scene.freshness import Companions, weights_sha256
 from taskdenoise.scene.layout_keeper import keep_layout
 from taskdenoise.scene.outputs import ROLE
 from taskdenoise.worker.client import shared_worker
@@ -116,9 +116,13 @@ class DenoisePanel(VTKObservationMixin, ABC):
         return _DEVICES.get(self.controls["Device"], "auto")
 
     @property
-    def phase(self) -> Node | None:
-        """The phase volume that is denoised with the input, if any."""
-        return None
+    def companions(self) -> Companions:
+        return {}
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether the input is a frame of a sequence whose frames are denoised together."""
+        return False
 
     @property
     def is_applying(self) -> bool:
@@ -226,7 +230,8 @@ class DenoisePanel(VTKObservationMixin, ABC):
         if not (has_new_job or has_new_voxels):
             return
         self._input = node
-        self._stop_preview()
+        if has_new_job or not (self.live and self.live.preview.frames):
+            self._stop_preview()
         if has_new_job:
             was_applying = self.is_applying
             self._applying.stop()
@@ -253,7 +258,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
         is_watched = self.is_entered and is_wanted and not (self._is_halted or self.noticed.is_playing)
         if self.obstacle:
             self._stop()
-        elif is_sequence and (self.is_applying or self.outputs.current()):
+        elif is_sequence and (not self.is_joint if self.is_applying else self.outputs.current()):
             self._stop_preview()  # every frame has its result, or is getting it
         elif not (is_watched or self.is_applying):
             self._stop_preview()
@@ -265,6 +270,9 @@ class DenoisePanel(VTKObservationMixin, ABC):
             self.message = _("Stopped: the settings were changed. Nothing was written.")
         if self.live:
             self.live.change(self.settings())
+            self.live.is_lent = is_sequence and self.is_applying
+            if self.is_joint and not self.is_applying:
+                self.live.show_frame(sequences.frame_number(node))
 
     def _follow(self, live: LiveView) -> Iterator[object]:
         news: dict[str, Any] = {}

@@ -109,7 +109,7 @@ class EvaluationWidget:
         return all(then[key] == now[key] for key in keys & then.keys() & now.keys()) and basis.is_same(self._basis())
 
     def _basis(self) -> Basis:
-        return Basis.of(self._panel.controls["Input"], self._panel.phase, self.controls["Lesions"])
+        return Basis.of(self._panel.controls["Input"], self._panel.companions, self.controls["Lesions"])
 
     def _refresh(self) -> None:
         ui, running, result = self.ui, self._computing.is_running, self._result()
@@ -170,7 +170,7 @@ class EvaluationWidget:
 
         latest: list[str] = []
         source, is_first = self._panel.controls["Input"], True
-        yield from digest_in_steps(volumes_read(source, self._panel.phase))
+        yield from digest_in_steps(volumes_read(source, self._panel.companions))
         study, basis, table = self._study(), self._basis(), evaluations.find_table(source)
         self._run, earlier = (source, basis, study.options), self._stored[1]
         self._earlier = (earlier, found) if earlier and table and (found := Basis.stored_in(table)) else None

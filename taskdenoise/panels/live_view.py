@@ -18,14 +18,16 @@ class LiveView:
         self.preview, self.nodes = preview, PreviewNodes(source, preview.planes, preview.state)
         self._drawn: tuple[int, ...] = ()
         self._told_total, self._told_at, self._was_complete = 0, 0.0, False
-        self._in_plane, self._has_window = True, False
+        self._in_plane, self._has_window, self._has_loaded = True, False, False
+        self.is_lent = False
+        """Whether Apply is taking the preview through the frames of a series, so that it fits no frame on screen."""
         self._follow_view()
         self.preview.change(settings)
 
     @property
     def can_be_shown(self) -> bool:
         """A view across the slices reads all of the memory, which is slow until it has been written once."""
-        return self._in_plane or bool(self.preview.state.loaded.all())
+        return not self.is_lent and (self._in_plane or self._has_loaded)
 
     @property
     def residual_window(self) -> tuple[float, float] | None:
@@ -37,11 +39,17 @@ class LiveView:
             self.preview.change(settings)
             self.nodes.redraw()
 
+    def show_frame(self, number: int) -> None:
+        if number != self.preview.frame:
+            self.preview.show_frame(number)
+            self.nodes.redraw()
+
     def poll(self) -> bool:
         """Return whether there is something new to tell."""
         self._follow_view()
         self.preview.poll()
         state = self.preview.state
+        self._has_loaded |= bool(state.loaded.all())
         index, total = int(state.focus[0]), int(state.finished_for.sum()) + int(state.loaded.all())
         on_screen = (index, int(state.finished_for[index]), 0 if self._in_plane else total)
         is_urgent = on_screen[:2] != self._drawn[:2] or self.preview.is_complete != self._was_complete
@@ -65,7 +73,7 @@ class LiveView:
         """Whether these slices of the preview are at the latest settings."""
         is_ready = self.preview.finished
         is_ready[self.preview.state.focus[0]] |= self.preview.focus_is_ready
-        return bool(is_ready[slices].all())
+        return not self.is_lent and bool(is_ready[slices].all())
 
     def close(self) -> None:
         self.preview.close()

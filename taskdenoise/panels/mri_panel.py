@@ -11,6 +11,7 @@ from slicer.i18n import tr as _
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError, explain
 from taskdenoise.core.volume import Volume
+from taskdenoise.denoisers.interface import Scan
 from taskdenoise.denoisers.settings import MriSettings
 from taskdenoise.io.coil_sets import CoilSet
 from taskdenoise.io.raw import RAW_SUFFIXES
@@ -18,7 +19,7 @@ from taskdenoise.panels import dependencies
 from taskdenoise.panels.background import Background
 from taskdenoise.panels.denoise_panel import DenoisePanel
 from taskdenoise.panels.labels import picture, set_available, set_keys
-from taskdenoise.scene import Node, mri
+from taskdenoise.scene import Node, mri, sequences
 from taskdenoise.scene.coil_data import (
     add_coil_sets,
     coil_count,
@@ -27,6 +28,9 @@ from taskdenoise.scene.coil_data import (
     viewable,
     whitened_combination,
 )
+from taskdenoise.scene.freshness import Companions
+from taskdenoise.scene.pairs import join_pair
+from taskdenoise.scene.volumes import volume_of
 from taskdenoise.worker.calls import call, fetch_coil_sets
 from taskdenoise.worker.client import Message, shared_worker
 from taskdenoise.worker.preview import Preview
@@ -39,12 +43,14 @@ class MriPanel(DenoisePanel):
     name, modality = "SNACDL", "MR"
     own_controls: ClassVar = {
         "Phase": "phaseSelector",
+        "Imaginary": "imaginarySelector",
+        "Joint": "jointBox",
         "Whiten": "whitenBox",
         "NoisePercent": "noiseBox",
         "Model": "modelBox",
     }
-    restarting_controls = ("Model",)
-    scan_controls = ("Phase", "NoisePercent")
+    restarting_controls = ("Model", "Joint")
+    scan_controls = ("Phase", "Imaginary", "NoisePercent")
 
     def __init__(self, layout: Any, logic: Any) -> None:
         super().__init__(layout, logic)
@@ -61,6 +67,9 @@ class MriPanel(DenoisePanel):
                 self.controls["Input"] = magnitude
         except InputError:
             pass  # `read_input` gives the cause
+        if imaginary := self.controls["Imaginary"]:
+            self.controls["Imaginary"] = None
+            self._join(self.controls["Input"], imaginary)
         super().update()
 
     def cleanup(self) -> None:
@@ -69,27 +78,38 @@ class MriPanel(DenoisePanel):
         super().cleanup()
 
     @property
-    def phase(self) -> Node | None:
-        return None if coil_count(self.controls["Input"]) else self.controls["Phase"]
+    def companions(self) -> Companions:
+        return mri.companions(self.controls["Input"], self.controls["Phase"])
+
+    @property
+    def is_joint(self) -> bool:
+        source = self.outputs.source
+        return bool(self.controls["Joint"] and sequences.is_sequence(source) and sequences.has_like_frames(source))
 
     def read_input(self, node: Node) -> Volume:
         return mri_volumes(node)[1]
 
     def preview_of(self, node: Node, volume: Volume) -> Preview:
-        shown, planes = mri_volumes(node)[0], volume.planes
-        extras = {}
+        shown, planes, phase = mri_volumes(node)[0], volume.planes, self.companions.get("Phase")
+        scan = Scan.of(volume, whitened_combination(node) if volume.voxels.ndim == 4 else None)
+        extras = {name: each for name, each in vars(scan).items() if name != "slices" and isinstance(each, np.ndarray)}
+        frames = sequences.frames_of(self.outputs.source) if self.is_joint else []
         if volume.voxels.ndim == 4:  # in the scene's order of axes, which copies quickly
-            given = {"noise_scan": volume.noise_scan, "whitened": whitened_combination(node)}
-            extras = {"coils": np.moveaxis(volume.slices, 0, -1)} | {k: v for k, v in given.items() if v is not None}
+            extras["coils"] = np.moveaxis(volume.slices, 0, -1)
         elif np.iscomplexobj(volume.voxels):
-            extras = {"complex": volume.slices}
-        if self.controls["Phase"] and not extras:
-            extras["phase"] = planes.view(mri.phase_of(self.controls["Phase"], node, shown))
-        return Preview(shared_worker, "MR", planes.view(shown.voxels), planes, volume.name, extras=extras)
+            extras["complex"] = volume.slices
+        elif phase:
+            parts = {f"phase {number}": frame for number, frame in enumerate(frames)} or {"phase": node}
+            extras |= {name: planes.view(mri.phase_of(phase, part, shown)) for name, part in parts.items()}
+        series = [planes.view(volume_of(frame).voxels) for frame in frames]
+        number = sequences.frame_number(node) if frames else 0
+        slices = series[number] if frames else planes.view(shown.voxels)
+        return Preview(shared_worker, "MR", slices, planes, volume.name, extras=extras, frames=series, frame=number)
 
     def settings(self) -> MriSettings:
         return MriSettings(
             whiten=self.controls["Whiten"],
+            joint=self.controls["Joint"],
             look=self.controls["Look"],
             strength=self.controls["Strength"],
             noise_factor=self.controls["NoisePercent"] / 100,
@@ -98,7 +118,7 @@ class MriPanel(DenoisePanel):
         )
 
     def data(self) -> Volume:
-        return mri.mri_data(self.controls["Input"], self.phase)[1]
+        return mri.mri_data(self.controls["Input"], self.companions)[1]
 
     def refresh_own(self, news: dict[str, Any], on_screen: tuple[Array, Array] | None) -> None:
         ui, node = self.ui, self.controls["Input"]
@@ -111,8 +131,10 @@ class MriPanel(DenoisePanel):
             ui.whitenBox.text = _("Whiten coils (no coil data)")
             no_coils = _("This volume has no coil data to whiten. Load raw data to use this.")
         set_available(ui.whitenBox, _("Decorrelate the coils' noise before combining them."), no_coils)
-        no_phase = _("The input is complex already.") if coils else "" if node else _("Choose the magnitude first.")
+        no_phase = _("The input is complex already.") if coils else "" if node else _("Choose the input first.")
         set_available(ui.phaseSelector, _("The phase of the input, if you have it."), no_phase)
+        set_available(ui.imaginarySelector, _("If the input is a real part, choose its imaginary part."), no_phase)
+        ui.jointBox.visible = sequences.is_sequence(self.outputs.source)
         ui.noiseLabel.text = f"{news['noise_level']:.3g}, SNR {news['snr']:.1f}" if "snr" in news else ""
         if (correlation := news.get("correlation", [])) != self._correlation:
             self._correlation = correlation
@@ -135,6 +157,17 @@ class MriPanel(DenoisePanel):
         self.enter()
         self._loading.start(dependencies.installing_as_needed(lambda: self._load(path)))
         self.say(_("Loading..."))
+
+    def _join(self, real: Node, imaginary: Node) -> None:
+        """The pair's magnitude becomes the input."""
+        try:
+            joined = join_pair(*(sequences.sequence_behind(part) or part for part in (real, imaginary)))
+        except InputError as error:
+            self.message = explain(error)
+        else:
+            magnitude, phase = (sequences.proxy_of(part) if sequences.is_sequence(part) else part for part in joined)
+            self.take_input(magnitude)
+            self.controls["Phase"] = phase
 
     def _load(self, path: str | None) -> Iterator[object]:
         hints = {"axes": self.ui.axesEdit.text or None, "domain": _DOMAINS[self.ui.domainBox.currentIndex]}

@@ -1,7 +1,7 @@
 """A panel's finished outputs: making them, knowing when they are out of date, and exporting them."""
 
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -64,7 +64,7 @@ class Outputs:
         if not all(nodes):
             return []
         try:
-            if not (all(map(self._has_settings, nodes)) and are_current(nodes[0], nodes[1], source, panel.phase)):
+            if not (all(map(self._has_settings, nodes)) and are_current(nodes[0], nodes[1], source, panel.companions)):
                 return []
         except InputError:
             return []
@@ -86,7 +86,7 @@ class Outputs:
         panel, source = self._panel, self.source
         check_outputs(source, self._chosen())
         made: list[tuple[Array, Array]] = []
-        yield from digest_in_steps(volumes_read(source, panel.phase))
+        yield from digest_in_steps(volumes_read(source, panel.companions))
         if sequences.is_sequence(source):
             provenance, window = (yield from self._each_frame(source, made)), None
         else:
@@ -96,7 +96,7 @@ class Outputs:
             provenance, window = live.preview.provenance, live.residual_window
         panel.catch_up()  # this stops us if the input has changed since the last look
         if panel.is_applying:
-            store_outputs(source, made, provenance, self._chosen(), window, phase=panel.phase)
+            store_outputs(source, made, provenance, self._chosen(), window, companions=panel.companions)
 
     def stop(self) -> None:
         self._exporting.stop()
@@ -121,11 +121,15 @@ class Outputs:
     def _each_frame(self, sequence: Node, made: list[tuple[Array, Array]]) -> Generator[object, None, Provenance]:
         panel, frames, records = self._panel, sequences.frames_of(sequence), []
         try:
-            for frame in frames:
+            for number, frame in enumerate(frames):
                 self.share_of_frames = len(made) / len(frames)
                 panel.refresh()
-                with closing(panel.preview_of(frame, panel.read_input(frame))) as preview:
-                    preview.change(panel.settings())
+                with ExitStack() as stack:
+                    if panel.live:  # it holds all the frames, and may have done the heavy work already
+                        (preview := panel.live.preview).show_frame(number)
+                    else:
+                        preview = stack.enter_context(closing(panel.preview_of(frame, panel.read_input(frame))))
+                        preview.change(panel.settings())
                     yield from preview.collect(made)
                     records.append(preview.provenance)
         finally:

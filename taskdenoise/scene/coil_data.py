@@ -17,11 +17,12 @@ from taskdenoise.io.coil_sets import CoilSet
 from taskdenoise.mri.checks import MOST_COILS, check_coils, check_component, check_image, check_modality
 from taskdenoise.scene import Node
 from taskdenoise.scene.digests import digest_either_way
-from taskdenoise.scene.volumes import add_volume, set_window, shared_array, volume_of
+from taskdenoise.scene.volumes import add_volume, magnitude_window, set_window, shared_array, volume_of
 
-FORMAT_VERSION = "1"
+FORMAT_VERSION = "2"
+"""Version 2 has a noise gain. Coils without one are stored as version 1, which every release reads."""
 _COILS, _FORMAT, _COVARIANCE = "TaskDenoise.Coils", "TaskDenoise.CoilFormat", "TaskDenoise.NoiseCovariance"
-_MAGNITUDE = "TaskDenoise.MagnitudeDigest"
+_MAGNITUDE, _GAIN = "TaskDenoise.MagnitudeDigest", "TaskDenoise.NoiseGain"
 _WHITENED = "TaskDenoise.Whitened"  # field data, which lives as long as the voxels and is never saved
 
 
@@ -34,17 +35,16 @@ def add_coil_sets(sets: Sequence[CoilSet], path: Path | None) -> list[Node]:
         nodes.append(_add_magnitude(volume, label))
         if found.coils is not None:
             components = np.ascontiguousarray(found.coils).view(np.float32)
-            coils = add_volume(replace(volume, voxels=components), f"{label} coils", "vtkMRMLVectorVolumeNode")
+            coils = _add_vectors(replace(volume, voxels=components), f"{label} coils")
             if found.whitened is not None:
                 kept = shared_array(found.whitened.view(np.float32).ravel())
                 kept.SetName(_WHITENED)
                 kept.Modified()
                 coils.GetImageData().GetFieldData().AddArray(kept)
-            # The default storage writes at most four components, and would make saving the scene fail.
-            storage = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLNRRDStorageNode")
-            storage.UseCompressionOff()
-            coils.SetAndObserveStorageNodeID(storage.GetID())
-            coils.SetAttribute(_FORMAT, FORMAT_VERSION)
+            if found.noise_gain is not None:
+                gain = _add_vectors(replace(volume, voxels=np.moveaxis(found.noise_gain, 1, -1)), f"{label} noise gain")
+                coils.SetNodeReferenceID(_GAIN, gain.GetID())
+            coils.SetAttribute(_FORMAT, "1" if found.noise_gain is None else FORMAT_VERSION)
             coils.SetAttribute(_COVARIANCE, found.covariance and json.dumps(found.covariance))
             _link(nodes[-1], coils)
     return nodes
@@ -72,6 +72,11 @@ def coils_behind(node: Node | None) -> Node | None:
         _link(node, coils)
     same_size = coils.GetImageData().GetDimensions() == node.GetImageData().GetDimensions()
     return coils if same_size and node.GetAttribute(_MAGNITUDE) == digest_either_way(node) else None
+
+
+def noise_gain_behind(node: Node | None) -> Node | None:
+    """Return the volume that says how reconstructing an accelerated scan has changed its noise."""
+    return (coils := coils_behind(node)) and coils.GetNodeReference(_GAIN)
 
 
 def has_left_its_coils(node: Node | None) -> bool:
@@ -106,12 +111,12 @@ def mri_volumes(node: Node) -> tuple[Volume, Volume]:
     else:
         data = _coils_of(node, shown) if coil_count(node) else shown.voxels
     (check_coils if data.ndim == 4 else check_image)(data, shown.name)
-    return shown, replace(shown, voxels=data, modality="MR", noise_scan=_noise_scan(node))
+    return shown, replace(shown, voxels=data, modality="MR", noise_scan=_noise_scan(node), noise_gain=_noise_gain(node))
 
 
 def _coils_of(node: Node, shown: Volume) -> Array:
     source = node.GetNodeReference(_COILS)
-    if (found := source.GetAttribute(_FORMAT)) not in (None, FORMAT_VERSION):
+    if (found := source.GetAttribute(_FORMAT)) not in (None, "1", FORMAT_VERSION):
         message = _("The coil data of {name} has format {format}. Update TaskDenoise to use it.")
         raise InputError(message.format(name=shown.name, format=found))
     coils = _complex(volume_of(source, most_components=2 * MOST_COILS).voxels)
@@ -145,6 +150,25 @@ def _noise_scan(node: Node) -> Array | None:
     return np.asarray(vectors * np.sqrt(powers.clip(min=0)) @ waves)
 
 
+def _noise_gain(node: Node) -> Array | None:
+    if not (coils := coils_behind(node)) or coils.GetAttribute(_FORMAT) != FORMAT_VERSION:
+        return None
+    if not (stored := noise_gain_behind(node)):
+        message = _('"{name}" was accelerated, and its "noise gain" volume is gone. Load its raw data again.')
+        raise InputError(message.format(name=node.GetName()))
+    gain = np.moveaxis(volume_of(stored, most_components=2).voxels, -1, 1)
+    return gain[::-1] if _runs_backwards(coils, node) else gain
+
+
+def _add_vectors(volume: Volume, name: str) -> Node:
+    """The default storage writes at most four components, and reverses the slices of a left-handed volume."""
+    node = add_volume(volume, name, "vtkMRMLVectorVolumeNode")
+    storage = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLNRRDStorageNode")
+    storage.UseCompressionOff()
+    node.SetAndObserveStorageNodeID(storage.GetID())
+    return node
+
+
 def _link(magnitude: Node, coils: Node) -> None:
     magnitude.SetNodeReferenceID(_COILS, coils.GetID())
     magnitude.SetAttribute(_MAGNITUDE, digest_either_way(magnitude))
@@ -152,6 +176,5 @@ def _link(magnitude: Node, coils: Node) -> None:
 
 def _add_magnitude(volume: Volume, name: str) -> Node:
     node = add_volume(volume, name)
-    top = float(np.quantile(volume.voxels[len(volume.voxels) // 2], 0.997)) or 1.0
-    set_window(node, top, top / 2)
+    set_window(node, *magnitude_window(volume.voxels))
     return node

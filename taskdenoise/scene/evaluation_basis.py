@@ -8,7 +8,7 @@ import numpy as np
 
 from taskdenoise.scene import Node
 from taskdenoise.scene.digests import digest
-from taskdenoise.scene.freshness import volumes_read
+from taskdenoise.scene.freshness import Companions, volumes_read
 from taskdenoise.scene.lesions import lesion_settings, voxel_of
 from taskdenoise.scene.points import placed_points
 from taskdenoise.scene.volumes import ijk_to_ras
@@ -25,13 +25,13 @@ class Basis:
     """The voxels' size, then the centre of each lesion's voxel. Indices may change when a scene is reopened."""
 
     @classmethod
-    def of(cls, source: Node, phase: Node | None, markups: Node | None) -> "Basis":
+    def of(cls, source: Node, companions: Companions, markups: Node | None) -> "Basis":
         lesions, millimetres = [], list(source.GetSpacing())
         for point in placed_points(markups):
             assert markups
             lesions.append([markups.GetNthControlPointLabel(point), lesion_settings(markups, point)])
             millimetres += (ijk_to_ras(source)[:3] @ [*voxel_of(source, markups, point)[::-1], 1]).tolist()
-        return cls(digest(volumes_read(source, phase)), lesions, millimetres)
+        return cls(digest(volumes_read(source, companions)), lesions, millimetres)
 
     @classmethod
     def stored_in(cls, table: Node) -> "Basis | None":

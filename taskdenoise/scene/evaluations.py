@@ -16,6 +16,7 @@ from taskdenoise.pipeline import checked
 from taskdenoise.scene import Node
 from taskdenoise.scene.evaluation_basis import Basis
 from taskdenoise.scene.evaluation_plot import discard_plot, fill_table, plot
+from taskdenoise.scene.freshness import Companions
 from taskdenoise.scene.lesions import study_of
 from taskdenoise.scene.outputs import find_output, output_node
 
@@ -23,7 +24,7 @@ _ROLE, _STORED = "detectability", "TaskDenoise.Evaluation"
 
 
 def evaluate(
-    node: Node, volume: Volume, markups: Node, modality: str, keywords: dict[str, Any], phase: Node | None = None
+    node: Node, volume: Volume, markups: Node, modality: str, keywords: dict[str, Any], companions: Companions
 ) -> Node:
     """`keywords` are those of `EvaluationOptions.of`, and `kind`, `contrast` and `diameter_mm` for every lesion."""
     lesion = {key: keywords.pop(key, None) for key in ("kind", "contrast", "diameter_mm", "contrast_in_noise")}
@@ -31,7 +32,7 @@ def evaluate(
     assert options.settings
     evaluation = study_of(node, checked(volume, options.settings), markups, options, **lesion).run()
     plot(node, evaluation, evaluation.lesions[0])
-    basis = Basis.of(node, phase, markups)
+    basis = Basis.of(node, companions, markups)
     for _name, settings in basis.lesions:
         settings |= {key: value for key, value in lesion.items() if value is not None}
     return store(node, evaluation, basis)

@@ -1,8 +1,10 @@
 """Whether an output still describes its inputs."""
 
 import hashlib
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import slicer
@@ -10,33 +12,39 @@ import slicer
 from taskdenoise.core.resources import shipped_file
 from taskdenoise.denoisers.settings import Settings
 from taskdenoise.scene import Node, sequences
-from taskdenoise.scene.coil_data import coils_behind
+from taskdenoise.scene.coil_data import coils_behind, noise_gain_behind
 from taskdenoise.scene.digests import digest, lie_together
 
 INPUT = "TaskDenoise.Input"
-_PHASE, _DIGEST = "TaskDenoise.Phase", "TaskDenoise.InputDigest"
+_DIGEST = "TaskDenoise.InputDigest"
+COMPANIONS = ("Phase", "NoiseMap", "NoiseScan", "Mask")
+Companions: TypeAlias = Mapping[str, Node]
+"""The volumes that the user gives along with a scan, under those of these names that they have chosen."""
 
 
-def volumes_read(source: Node, phase: Node | None) -> list[Node]:
+def volumes_read(source: Node, companions: Companions) -> list[Node]:
     """Return every volume that denoising a volume or a sequence reads."""
-    nodes = [source, phase and ((sequences.is_sequence(source) and sequences.sequence_behind(phase)) or phase)]
-    return [frame for node in (*nodes, coils_behind(source)) if node for frame in sequences.frames_of(node)]
+    phase, *others = (companions.get(name) for name in COMPANIONS)
+    phases = phase and ((sequences.is_sequence(source) and sequences.sequence_behind(phase)) or phase)
+    nodes = (source, phases, coils_behind(source), noise_gain_behind(source), *others)
+    return [frame for node in nodes if node for frame in sequences.frames_of(node)]
 
 
-def note_inputs(output: Node, source: Node, phase: Node | None) -> None:
+def note_inputs(output: Node, source: Node, companions: Companions) -> None:
     with slicer.util.NodeModify(output):
         output.SetNodeReferenceID(INPUT, source.GetID())
-        output.SetNodeReferenceID(_PHASE, phase and phase.GetID())
-        output.SetAttribute(_DIGEST, digest(volumes_read(source, phase)))
+        for name in COMPANIONS:
+            output.SetNodeReferenceID(f"TaskDenoise.{name}", companions[name].GetID() if name in companions else None)
+        output.SetAttribute(_DIGEST, digest(volumes_read(source, companions)))
 
 
-def is_made_from(output: Node, source: Node, phase: Node | None) -> bool:
+def is_made_from(output: Node, source: Node, companions: Companions) -> bool:
     """Whether these are the output's inputs, and hold what they held then."""
-    same_nodes = output.GetNodeReference(INPUT) is source and output.GetNodeReference(_PHASE) is phase
-    return same_nodes and output.GetAttribute(_DIGEST) == digest(volumes_read(source, phase))
+    same_nodes = output.GetNodeReference(INPUT) is source and _companions_of(output) == companions
+    return same_nodes and output.GetAttribute(_DIGEST) == digest(volumes_read(source, companions))
 
 
-def are_current(result: Node, residual: Node, source: Node, phase: Node | None) -> bool:
+def are_current(result: Node, residual: Node, source: Node, companions: Companions) -> bool:
     """Whether both are made from the source as it is now, and lie where it lies."""
     nodes = (source, result, residual)
     if sequences.is_sequence(source) and len({node.GetNumberOfDataNodes() for node in nodes}) > 1:
@@ -50,14 +58,18 @@ def are_current(result: Node, residual: Node, source: Node, phase: Node | None) 
             node.SetAttribute(_DIGEST, "out of date")
         if result.GetNodeReference(INPUT) is source and all(_add_up(*frame) for frame in frames):
             for node in (result, residual):
-                note_inputs(node, source, node.GetNodeReference(_PHASE))
-    return is_made_from(result, source, phase) and is_made_from(residual, source, phase)
+                note_inputs(node, source, _companions_of(node))
+    return is_made_from(result, source, companions) and is_made_from(residual, source, companions)
 
 
 def weights_sha256(settings: Settings) -> str:
     """Return the hash of the weights that these settings would load, or nothing if there is no such file."""
     path = Path(settings.weights or shipped_file("weights", f"{settings.model}.safetensors"))
     return _hash_of_file(path, path.stat().st_mtime_ns) if path.is_file() else ""
+
+
+def _companions_of(output: Node) -> Companions:
+    return {name: node for name in COMPANIONS if (node := output.GetNodeReference(f"TaskDenoise.{name}"))}
 
 
 @lru_cache(maxsize=16)

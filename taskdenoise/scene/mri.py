@@ -19,6 +19,7 @@ from taskdenoise.io.raw import ArrayHints
 from taskdenoise.mri.sources import with_phase, without_phase
 from taskdenoise.scene import Node
 from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes, whitened_combination
+from taskdenoise.scene.freshness import Companions
 from taskdenoise.scene.outputs import check_outputs, store_outputs
 from taskdenoise.scene.sequences import at_same_time, frames_of
 from taskdenoise.scene.volumes import volume_of
@@ -31,16 +32,22 @@ def phase_of(phase: Node, node: Node, shown: Volume) -> Array:
     return volume.voxels
 
 
-def mri_data(node: Node, phase: Node | None = None) -> tuple[Volume, Volume]:
+def companions(node: Node | None, phase: Node | None) -> Companions:
+    """Return those that are given, and that the node has a use for."""
+    given = {"Phase": None if coil_count(node) else phase}
+    return {name: each for name, each in given.items() if each}
+
+
+def mri_data(node: Node, given: Companions) -> tuple[Volume, Volume]:
     """As `mri_volumes`, joined with a phase if the node has nothing better."""
     shown, data = mri_volumes(node)
-    if phase and not np.iscomplexobj(data.voxels):
-        data = replace(data, voxels=with_phase(shown.voxels, phase_of(phase, node, shown), shown.name))
+    if "Phase" in given and not np.iscomplexobj(data.voxels):
+        data = replace(data, voxels=with_phase(shown.voxels, phase_of(given["Phase"], node, shown), shown.name))
     return shown, data
 
 
-def estimate_noise(node: Node, phase: Node | None, settings: MriSettings) -> dict[str, Any]:
-    scan = Scan.of(mri_data(node, phase)[1], whitened_combination(node))
+def estimate_noise(node: Node, given: Companions, settings: MriSettings) -> dict[str, Any]:
+    scan = Scan.of(mri_data(node, given)[1], whitened_combination(node))
     (analysis,) = load_denoiser(settings).analyse([scan], settings)
     return analysis.summary()
 
@@ -52,11 +59,11 @@ def load_raw(path: Path | None, hints: ArrayHints) -> Node:
 def denoise(
     node: Node,
     settings: MriSettings,
-    phase: Node | None,
+    given: Companions,
     outputs: tuple[Node | None, Node | None],
     progress: Progress | None,
 ) -> tuple[Node, Node]:
-    frames = [(*mri_data(frame, phase), whitened_combination(frame)) for frame in frames_of(node)]
+    frames = [(*mri_data(frame, given), whitened_combination(frame)) for frame in frames_of(node)]
     check_outputs(node, outputs)
     denoised = pipeline.denoise([Scan.of(data, whitened) for _, data, whitened in frames], settings, progress)
     results = (without_phase(frame.result) for frame in denoised.frames)
@@ -64,7 +71,7 @@ def denoise(
         (result, np.subtract(shown.voxels, result, dtype=np.float32))
         for (shown, *_), result in zip(frames, results, strict=True)
     ]
-    return store_outputs(node, made, denoised.provenance, outputs, phase=None if coil_count(node) else phase)
+    return store_outputs(node, made, denoised.provenance, outputs, companions=given)
 
 
 def coil_scans(nodes: Sequence[Node] | None = None) -> list[tuple[Array, Array | None]]:

@@ -10,7 +10,7 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.provenance import Provenance
 from taskdenoise.scene import Node, sequences
-from taskdenoise.scene.freshness import INPUT, note_inputs
+from taskdenoise.scene.freshness import INPUT, Companions, note_inputs
 from taskdenoise.scene.volumes import set_voxels, set_window, window_of
 
 ROLES = ("denoised", "residual")
@@ -56,7 +56,7 @@ def check_outputs(source: Node, chosen: tuple[Node | None, Node | None]) -> None
     nodes = [node for node in chosen if node]
     if source in nodes or len(set(nodes)) < len(nodes):
         raise InputError(_("The input, the result and the residual must be three different nodes."))
-    if any(node.GetClassName() != _output_class(source) for node in nodes):
+    if any(node.GetClassName() != output_class(source) for node in nodes):
         if sequences.is_sequence(source):
             raise InputError(_("The result and the residual must be sequences."))
         raise InputError(_("The result and the residual must be scalar volumes."))
@@ -73,7 +73,7 @@ def store_outputs(
     chosen: tuple[Node | None, Node | None] = (None, None),
     window_of_residual: tuple[float, float] | None = None,
     *,
-    phase: Node | None = None,
+    companions: Companions | None = None,
 ) -> tuple[Node, Node]:
     """Put each frame's finished float32 result and residual into the scene, where the input lies."""
     check_outputs(source, chosen)
@@ -86,29 +86,35 @@ def store_outputs(
     )
     nodes = []
     for role, given, frames, window in zip(ROLES, chosen, zip(*made, strict=True), windows, strict=True):
-        node = given or output_node(source, role, _output_class(source))
+        node = given or output_node(source, role, output_class(source))
         with slicer.util.NodeModify(node):
             for stale in [name for name in node.GetAttributeNames() if name.startswith(("TaskDenoise.", "DICOM."))]:
                 if stale != _GIVEN_NAME:
                     node.RemoveAttribute(stale)
             for key, value in provenance.fields(role).items():
                 node.SetAttribute(key, value)
-            if sequences.is_sequence(source):
-                _fill_sequence(node, source, frames, role)
-            else:
-                _show_like(node, source, window)
-                _fill_volume(node, source, frames[0], role)
-        for browser in sequences.browsers_of(source) if sequences.is_sequence(source) else ():
-            browser.AddSynchronizedSequenceNode(node)
-            if proxy := browser.GetProxyNode(node):
-                _show_like(proxy, shown, window)
-        _place_beside(node, source)
-        note_inputs(node, source, phase)
+        fill_like(node, source, frames, role, window)
+        note_inputs(node, source, companions or {})
         nodes.append(node)
     return nodes[0], nodes[1]
 
 
-def _output_class(source: Node) -> str:
+def fill_like(node: Node, source: Node, frames: Sequence[Array], role: str, window: tuple[float, float]) -> None:
+    """Give a volume or a sequence these voxels, in the source's place and in step with its frames."""
+    with slicer.util.NodeModify(node):
+        if sequences.is_sequence(source):
+            _fill_sequence(node, source, frames, role)
+        else:
+            _show_like(node, source, window)
+            _fill_volume(node, source, frames[0], role)
+    for browser in sequences.browsers_of(source) if sequences.is_sequence(source) else ():
+        browser.AddSynchronizedSequenceNode(node)
+        if proxy := browser.GetProxyNode(node):
+            _show_like(proxy, sequences.proxy_of(source), window)
+    _place_beside(node, source)
+
+
+def output_class(source: Node) -> str:
     return sequences.SEQUENCE if sequences.is_sequence(source) else "vtkMRMLScalarVolumeNode"
 
 

@@ -22,6 +22,14 @@ def is_playing(proxy: Node | None) -> bool:
     return any(browser.GetPlaybackActive() for browser in browsers_of(sequence_behind(proxy)))
 
 
+def frame_number(proxy: Node) -> int:
+    """Return which frame of its sequence a proxy shows."""
+    sequence = sequence_behind(proxy)
+    browser = next(each for each in _browsers() if sequence and each.GetSequenceNode(proxy) is sequence)
+    index = browser.GetMasterSequenceNode().GetNthIndexValue(max(0, browser.GetSelectedItemNumber()))
+    return max(0, int(browser.GetSequenceNode(proxy).GetItemNumberFromIndexValue(index, False)))
+
+
 def proxy_of(sequence: Node | None) -> Node | None:
     return next(filter(None, (browser.GetProxyNode(sequence) for browser in browsers_of(sequence))), None)
 
@@ -37,6 +45,13 @@ def frames_of(node: Node) -> list[Node]:
     if not node.GetNumberOfDataNodes():
         raise InputError(_('The sequence "{name}" is empty.').format(name=node.GetName()))
     return [node.GetNthDataNode(k) for k in range(node.GetNumberOfDataNodes())]
+
+
+def has_like_frames(sequence: Node) -> bool:
+    """Whether there are several frames, all scalar and of one size."""
+    images = [frame.GetImageData() for frame in frames_of(sequence)]
+    sizes = {image and image.GetNumberOfScalarComponents() == 1 and image.GetDimensions() for image in images}
+    return len(images) > 1 and len(sizes) == 1 and all(sizes)
 
 
 def at_same_time(other: Node, frame: Node) -> Node:

@@ -96,6 +96,11 @@ def set_window(node: Node, width: float, level: float) -> None:
         display.SetWindowLevel(width, level)
 
 
+def magnitude_window(voxels: Array) -> tuple[float, float]:
+    top = float(np.quantile(voxels[len(voxels) // 2], 0.997)) or 1.0
+    return top, top / 2
+
+
 def window_of(node: Node) -> tuple[float, float] | None:
     display = node.GetDisplayNode()
     return (display.GetWindow(), display.GetLevel()) if display else None

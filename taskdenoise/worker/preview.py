@@ -1,6 +1,6 @@
 """The application's side of a live preview."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -20,7 +20,8 @@ class Preview:
     """One volume, kept denoised at the latest settings. No method takes more than a few milliseconds.
 
     `slices` is the volume as `planes` sees it, `extras` are more arrays for the worker, and `blank` fills the
-    result until a slice is ready.
+    result until a slice is ready. `frames` are those of a series that is denoised as a whole, with this volume at
+    `frame`; the extras "phase 0" and so on go with them.
     """
 
     def __init__(
@@ -33,17 +34,23 @@ class Preview:
         *,
         extras: Mapping[str, Array] | None = None,
         blank: float = 0.0,
+        frames: Sequence[Array] = (),
+        frame: int = 0,
     ) -> None:
-        self.planes, extras = planes, extras or {}
+        self.planes, self.frames, self.frame, self._blank = planes, frames, frame, blank
+        extras = {**(extras or {}), **{f"frame {number}": each for number, each in enumerate(frames)}}
         self._has_coils = "coils" in extras
-        layout = PreviewState.layout(slices, modality, is_complex=bool({"coils", "complex", "phase"} & set(extras)))
+        is_complex = bool({"coils", "complex", "phase", "phase 0"} & set(extras))
+        layout = PreviewState.layout(slices, modality, is_complex)
+        layout["input"] = (slices.shape, np.result_type(slices, *{each.dtype for each in frames}))
         layout |= {key: (array.shape, array.dtype) for key, array in extras.items()}
         self._shared = SharedArrays(layout)
         self.state = PreviewState(self._shared.arrays)
         self.news: dict[str, Any] = {}
         self.settings: Settings | None = None
         self._number = self._key = self._sent = 0
-        self._loading = self._load(slices, extras, blank)
+        self._copying = (step for key in extras for step in copy_in_steps(self._shared.arrays[key], extras[key]))
+        self._loading = self._load(slices)
         self._job = worker.start(
             "preview", {"modality": modality, "address": self._shared.address, "planes": asdict(planes), "name": name}
         )
@@ -56,6 +63,14 @@ class Preview:
         self.settings, self._number = settings, self._number + 1
         self.state.newest[0] = self._number
         self._refresh_focus()
+
+    def show_frame(self, number: int) -> None:
+        """Turn to another frame of the series. The worker keeps what it has done for all of them."""
+        if number != self.frame:
+            self.frame, self._key, self._number = number, self._key + 1, self._number + 1
+            self.state.newest[0], self.state.loaded[:] = self._number, 0
+            self.state.result[:], self.state.residual[:] = self._blank, 0
+            self._loading = self._load(self.frames[number])
 
     def look_at(self, index: int) -> None:
         index = min(max(index, 0), len(self.state.input) - 1)
@@ -72,7 +87,8 @@ class Preview:
             self._shared.unlink()
             if self.settings and self._sent != self._number:
                 self._sent = self._number
-                self._job.send({"settings": asdict(self.settings), "number": self._number, "key": self._key})
+                numbers = {"number": self._number, "key": self._key, "frame": self.frame}
+                self._job.send({"settings": asdict(self.settings), **numbers})
 
     @property
     def finished(self) -> Array:
@@ -117,10 +133,10 @@ class Preview:
         if self.settings and self.focus_is_ready and self.state.finished_for[index] != self._number:
             self.state.finish(index, self.settings, self._number)
 
-    def _load(self, slices: Array, extras: Mapping[str, Array], blank: float) -> Iterator[None]:
-        state = self.state
-        for name, array in extras.items():
-            yield from copy_in_steps(self._shared.arrays[name], array)
+    def _load(self, slices: Array) -> Iterator[None]:
+        state, blank = self.state, self._blank
+        for _step in self._copying:  # `yield from` would close it when another frame takes over
+            yield
         while len(waiting := np.flatnonzero(state.loaded == 0)):
             index = state.by_distance(waiting)[0]
             state.input[index], state.result[index], state.residual[index] = slices[index], blank, 0

@@ -54,7 +54,7 @@ def run(channel: Channel, modality: str, address: dict[str, Any], planes: dict[s
             channel.check()
             if (wanted := channel.latest) and wanted["number"] == state.newest[0]:
                 settings, key, focus = SETTINGS[modality](**wanted["settings"]), wanted["key"], int(state.focus[0])
-                arrived = source.prepare(settings, state.loaded > 0)
+                arrived = source.prepare(settings, state.loaded > 0, wanted["frame"], channel.progress)
                 if (news := {**source.news(settings), "key": key}) != told:
                     channel.say(**(told := news))
                 # Read once, since a task that ends now moves its run on.

@@ -1,12 +1,13 @@
 """The denoiser and the analysis behind a live preview, each kept for as long as the settings allow."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
-from taskdenoise.core.arrays import Array, Mask
+from taskdenoise.core.arrays import Array, Mask, Progress
 from taskdenoise.core.planes import Planes
 from taskdenoise.denoisers.interface import Analysis, Denoiser, Scan, load_denoiser
 from taskdenoise.denoisers.settings import Settings
@@ -17,21 +18,25 @@ class Source:
     def __init__(self, arrays: Mapping[str, Array], planes: Planes, name: str) -> None:
         self._arrays, self._planes, self._name = arrays, planes, name
         self._denoisers: dict[object, Denoiser] = {}
-        self._analyses: dict[object, Analysis] = {}
+        self._analyses: dict[object, list[Analysis]] = {}
+        self._frame = 0
 
-    def prepare(self, settings: Settings, loaded: Mask) -> Mask:
-        """Return the slices whose inputs have all arrived."""
+    def prepare(self, settings: Settings, loaded: Mask, frame: int, progress: Progress) -> Mask:
+        """Return the slices of this frame whose inputs have all arrived."""
+        self._frame = frame
         if settings.key("load") not in self._denoisers:
             self._denoisers, self._analyses = {settings.key("load"): load_denoiser(settings)}, {}
         denoiser = self._denoisers[settings.key("load")]
         reach = denoiser.reach(self._planes)
         ready = ndimage.minimum_filter1d(loaded, 2 * (len(loaded) if reach is None else reach) + 1, mode="nearest")
         if ready.any() and settings.key("analyse") not in self._analyses:
-            (self._analyses[settings.key("analyse")],) = denoiser.analyse([self._scan()], settings)
+            self._analyses[settings.key("analyse")] = list(denoiser.analyse(self._scans(), settings))
+        if ready.any():
+            self.analysis(settings).prepare(settings, progress)
         return np.asarray(ready)
 
     def analysis(self, settings: Settings) -> Analysis:
-        return self._analyses[settings.key("analyse")]
+        return self._analyses[settings.key("analyse")][self._frame]
 
     def run_length(self, settings: Settings) -> int:
         return self._denoisers[settings.key("load")].run_length(Scan(self._arrays["input"], self._planes, self._name))
@@ -40,16 +45,22 @@ class Source:
         """Return what the panel shows and records besides the images."""
         denoiser = self._denoisers[settings.key("load")]
         news: dict[str, Any] = {"device": denoiser.device, "weights_sha256": denoiser.weights_sha256}
-        if analysis := self._analyses.get(settings.key("analyse")):
+        if settings.key("analyse") in self._analyses:
+            analysis = self.analysis(settings)
             news |= {**analysis.summary(), "found": analysis.found(settings)}
         return news
 
-    def _scan(self) -> Scan:
+    def _scans(self) -> list[Scan]:
         arrays = self._arrays
-        if "coils" in arrays:
-            slices = np.moveaxis(arrays["coils"], -1, 0)
-        elif "phase" in arrays:
-            slices = with_phase(arrays["input"], arrays["phase"], self._name)
+        if count := sum(name.startswith("frame ") for name in arrays):
+            frames = [self._joined(f"frame {number}", f"phase {number}") for number in range(count)]
+        elif "coils" in arrays:
+            frames = [np.moveaxis(arrays["coils"], -1, 0)]
         else:
-            slices = arrays.get("complex", arrays["input"])
-        return Scan(slices, self._planes, self._name, arrays.get("noise_scan"), arrays.get("whitened"))
+            frames = [self._joined("complex" if "complex" in arrays else "input", "phase")]
+        others = {each.name: arrays[each.name] for each in fields(Scan) if each.name in arrays}
+        return [Scan(slices, self._planes, self._name, **others) for slices in frames]
+
+    def _joined(self, image: str, phase: str) -> Array:
+        arrays = self._arrays
+        return with_phase(arrays[image], arrays[phase], self._name) if phase in arrays else arrays[image]
