@@ -19,6 +19,7 @@ from taskdenoise.scene import Node  # noqa: E402
 
 if TYPE_CHECKING:
     from taskdenoise.core.arrays import Progress
+    from taskdenoise.scene.evaluations import Subject
 
 
 class SNACDL(ScriptedLoadableModule):
@@ -102,20 +103,16 @@ class SNACDLLogic(DenoiseLogic):
                 `observer` is "npw", "npwe" or "cho". `realisations` is the number of scored images of each class,
                 from 24 to 2,000, and `seed` fixes their noise.
                 `contrast_in_noise` gives the contrast in standard deviations of the noise, and `noise_factors` lists
-                the multiples of the scan's noise to try. The settings of `denoise`, such as `look` and `strength`,
-                choose what is evaluated.
+                the multiples of the scan's noise to try. `compare`, `doses` and `assume_original` are as for
+                `td.evaluate`. The settings of `denoise`, such as `look`, choose what is evaluated.
 
         Returns:
             A table node, with a row for each lesion, method and noise level.
         """
-        from taskdenoise.scene import evaluations, mri
+        from taskdenoise.scene import evaluations
 
-        self.require()
-        options = mri.chosen_model(model) | options
-        given = mri.companions(volume_node, phase)
-        return evaluations.evaluate(
-            volume_node, mri.mri_data(volume_node, given)[1], markups_node, "MR", options, given
-        )
+        subject = self._subject(volume_node, {"phase": phase, "model": model, **options})
+        return evaluations.evaluate(subject, markups_node)
 
     def estimate_noise(self, volume_node: Node, whiten: bool = True, *, phase: Node | None = None) -> dict[str, Any]:
         """Read the noise of a scan, without denoising it.
@@ -196,6 +193,15 @@ class SNACDLLogic(DenoiseLogic):
         from taskdenoise.training.adaptation import adapt
 
         return adapt(mri.coil_scans(volume_nodes), mri.models_folder(), name, **options)
+
+    def _subject(self, node: Node, keywords: dict[str, Any]) -> "Subject":
+        from taskdenoise.scene import mri
+        from taskdenoise.scene.evaluations import Subject
+
+        self.require()
+        given = mri.companions(node, keywords.pop("phase", None))
+        keywords |= mri.chosen_model(keywords.pop("model", None))
+        return Subject.of(node, given, mri.mri_data(node, given)[1], "MR", **keywords)
 
 
 class SNACDLWidget(PanelWidget):

@@ -18,6 +18,7 @@ from taskdenoise.scene import Node  # noqa: E402
 
 if TYPE_CHECKING:
     from taskdenoise.core.arrays import Progress
+    from taskdenoise.scene.evaluations import Subject
 
 
 class SigmaDenoise(ScriptedLoadableModule):
@@ -102,17 +103,15 @@ class SigmaDenoiseLogic(DenoiseLogic):
                 `observer` is "npw", "npwe" or "cho". `realisations` is the number of scored images of each class,
                 from 24 to 2,000, and `seed` fixes their noise.
                 `sigmas` lists the sigmas to try. `photons` and `filter_name` simulate a `td.Dose` instead of the
-                scan's own noise. `redcnn=False` leaves out that slow control. The settings of `denoise`, such as
-                `look` and `strength`, choose what is evaluated.
+                scan's own noise. `redcnn=True` adds that slow control. `compare`, `doses` and `assume_original` are
+                as for `td.evaluate`. The settings of `denoise`, such as `look`, choose what is evaluated.
 
         Returns:
             A table node, with a row for each lesion, method and sigma.
         """
         from taskdenoise.scene import evaluations
-        from taskdenoise.scene.volumes import volume_of
 
-        self.require()
-        return evaluations.evaluate(volume_node, volume_of(volume_node), markups_node, "CT", options, {})
+        return evaluations.evaluate(self._subject(volume_node, options), markups_node)
 
     def mark_unstable(
         self, volume_node: Node, position: tuple[float, ...], *, assume_hu: bool = False, device: str = "auto"
@@ -138,6 +137,13 @@ class SigmaDenoiseLogic(DenoiseLogic):
         from taskdenoise.scene import ct
 
         return ct.load_sample()
+
+    def _subject(self, node: Node, keywords: dict[str, Any]) -> "Subject":
+        from taskdenoise.scene.evaluations import Subject
+        from taskdenoise.scene.volumes import volume_of
+
+        self.require()
+        return Subject.of(node, {}, volume_of(node), "CT", **keywords)
 
 
 class SigmaDenoiseWidget(PanelWidget):

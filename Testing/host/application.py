@@ -44,7 +44,11 @@ class qSlicerApplication(QObject):
         QApplication.sendPostedEvents()
 
     def layoutManager(self):
-        return types.SimpleNamespace(sliceWidget=lambda name: qt.wrap(self._host.views.slice_view(name)))
+        views = self._host.views
+        return types.SimpleNamespace(
+            sliceWidget=lambda name: qt.wrap(views.slice_view(name)),
+            viewWidget=lambda node: qt.wrap(views.by_node.get(node)),
+        )
 
     def userSettings(self):
         stored = self._host.settings

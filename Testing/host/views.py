@@ -119,7 +119,11 @@ class PlotView(_NodeDrawing, QWidget):
         QWidget.__init__(self)
         self.node, self.canvas = node, FigureCanvasQTAgg(Figure(layout="constrained"))
         self.axes = self.canvas.figure.subplots()
+        self._chart = vtk.vtkChartXY()
         QVBoxLayout(self).addWidget(self.canvas)
+
+    def plotView(self):
+        return types.SimpleNamespace(chart=lambda: self._chart)
 
     def draw(self):
         if not self.has_changed(chart := self.node.GetPlotChartNode()):
@@ -130,7 +134,7 @@ class PlotView(_NodeDrawing, QWidget):
             names = (series.GetXColumnName(), series.GetYColumnName())
             points = [slicer.util.arrayFromTableColumn(series.GetTableNode(), name).copy() for name in names]
             assert len(points[0]) > 1, "Slicer would log a warning"
-            style = "--" if series.GetLineStyle() == series.LineStyleDash else "-"
+            style = {series.LineStyleDash: "--", series.LineStyleNone: "x"}.get(series.GetLineStyle(), "-")
             self.axes.plot(*points, style, color=series.GetColor(), label=series.GetName())
             self.axes.set(title=chart.GetTitle(), xlabel=chart.GetXAxisTitle(), ylabel=chart.GetYAxisTitle())
             self.axes.legend(fontsize="small")

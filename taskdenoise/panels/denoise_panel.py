@@ -76,7 +76,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
         set_keys(self.ui.lookBox, LOOKS)
         self.list_models()
         widgets = {key: getattr(self.ui, name) for key, name in (_SHARED_CONTROLS | self.own_controls).items()}
-        self.of_a_scan = ("Denoised", "Residual", "Region", "Lesions", *self.scan_controls)
+        self.of_a_scan = ("Denoised", "Residual", "Region", "Lesions", "Segments", "Original", *self.scan_controls)
         self.controls = Controls(widgets | {"Region": None}, lambda: self.parameters, self.of_a_scan)
         self.outputs, self.region = Outputs(self), RegionReadout(self)
         self.views = SideBySide(self.ui, self.update)
@@ -171,7 +171,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
         self._stop()
         self.outputs.stop()
         self.evaluation.stop()
-        self.evaluation.editor.removeObservers()
+        self.evaluation.release()
         self.region.removeObservers()
         self.views.release()
 

@@ -27,8 +27,8 @@ class LesionEditor(VTKObservationMixin):
         self._defaults = DEFAULT_CONTRAST_HU if contrast_key == "contrast" else DEFAULT_CONTRAST_IN_NOISE
         self._markups: Node | None = None
         self._listed: list[tuple[int, str]] = []
-        self._is_showing = self._is_new_choice = False
-        ui.placeButton.connect("clicked()", self._on_place)
+        self._is_showing = False
+        ui.placeButton.connect("clicked()", lambda: points.start_placing(self.markups()))
         ui.lesionBox.connect("currentIndexChanged(int)", self._on_chosen)
         ui.kindBox.connect("currentIndexChanged(int)", lambda index: self._store(kind=KINDS[index]))
         ui.contrastBox.connect("valueChanged(double)", lambda value: self._store(**{contrast_key: value}))
@@ -46,10 +46,12 @@ class LesionEditor(VTKObservationMixin):
             self._markups, self.point
         )
 
-    def take_new_choice(self) -> bool:
-        """Return whether the user has chosen another lesion since the last call."""
-        is_new, self._is_new_choice = self._is_new_choice, False
-        return is_new
+    def markups(self) -> Node:
+        """Return the input's lesions, in sight. A scan that has none gets an empty list."""
+        if not self._controls["Lesions"]:
+            self._controls["Lesions"] = points.add_points(self._panel.controls["Input"], _("Lesion"), "lesions")
+        self._controls["Lesions"].SetDisplayVisibility(True)
+        return self._controls["Lesions"]
 
     def update(self) -> None:
         ui, markups, source = self._ui, self._controls["Lesions"], self._panel.controls["Input"]
@@ -87,19 +89,12 @@ class LesionEditor(VTKObservationMixin):
             control.enabled = bool(listed)
         ui.diameterBox.enabled = KINDS[ui.kindBox.currentIndex] in ("disc", "sphere")
 
-    def _on_place(self) -> None:
-        if not self._controls["Lesions"]:
-            self._controls["Lesions"] = points.add_points(self._panel.controls["Input"], _("Lesion"), "lesions")
-        self._controls["Lesions"].SetDisplayVisibility(True)
-        points.start_placing(self._controls["Lesions"])
-
     def _on_points_changed(self, *_event: object) -> None:
         if not slicer.mrmlScene.IsBatchProcessing():
             self._on_change()
 
     def _on_chosen(self, _index: int) -> None:
         if not self._is_showing:
-            self._is_new_choice = True
             self._on_change()
 
     def _store(self, **change: object) -> None:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,7 +41,6 @@ class LesionExample:
             yield WAIT
         study = self._study()
         sigma = getattr(study.options.settings, "sigma", 0.0)
-        study = replace(study, options=replace(study.options, redcnn=False))
         yield from call_with_study("example", study, self._on_message, sigma=sigma)
 
     def _on_message(self, message: Message) -> None:

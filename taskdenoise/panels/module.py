@@ -1,10 +1,11 @@
 """What both Slicer modules are made of. It loads with Slicer, so everything heavy waits until a panel opens."""
 
 import logging
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 from unittest import SkipTest
 
 import qt
@@ -21,6 +22,10 @@ from slicer.ScriptedLoadableModule import (
 from taskdenoise.core.resources import shipped_file
 from taskdenoise.scene import Node, layout, views
 from taskdenoise.scene.layout_keeper import keep_layout
+
+if TYPE_CHECKING:
+    from taskdenoise.evaluation.results import Evaluation
+    from taskdenoise.scene.evaluations import Subject
 
 
 def describe(module: ScriptedLoadableModule, help_text: str, credit: str, sample: str, logic: type) -> None:
@@ -131,16 +136,97 @@ class DenoiseLogic(ScriptedLoadableModuleLogic):
 
         set_lesion_settings(markups, point, **settings)
 
+    def what_survives(self, volume_node: Node, position: tuple[float, ...] | None = None, **options: Any) -> Node:
+        """Find the faintest lesion of each size that can be detected, before and after denoising.
+
+        Args:
+            volume_node: A scan that has not been denoised.
+            position: A point in even tissue, in RAS millimetres. None finds one in the middle slice.
+            **options: As for `evaluate`, `compare` among them.
+
+        Returns:
+            A table node, with a row for each method and size.
+        """
+        from taskdenoise.scene import evaluations
+
+        return evaluations.what_survives(self._subject(volume_node, options), position)
+
+    def add_sites(
+        self,
+        volume_node: Node,
+        segments: Node,
+        segment: str | int | None = None,
+        count: int = 5,
+        *,
+        kinds: Sequence[dict[str, Any]] = ({},),
+        seed: int = 0,
+    ) -> Node:
+        """Place lesions at random in a segment, for `evaluate`.
+
+        Args:
+            volume_node: The scan.
+            segments: A segmentation or a label map.
+            segment: The segment's name, or the label. None takes the only one.
+            count: How many sites.
+            kinds: Each site gets one lesion for each of these, which are the settings of `set_lesion`.
+            seed: The same seed gives the same sites.
+
+        Returns:
+            A new markups node.
+        """
+        from taskdenoise.scene.segments import sites_in
+
+        return sites_in(volume_node, segments, segment, count, kinds, seed)
+
+    def write_trials(self, volume_node: Node, markups_node: Node, folder: Path | str, **options: Any) -> None:
+        """Write scans with and without the lesions, for a denoiser that cannot be called.
+
+        Args:
+            volume_node: The scan.
+            markups_node: The lesions.
+            folder: A new or empty folder.
+            **options: As for `evaluate`.
+        """
+        from taskdenoise.scene import evaluations, trials
+
+        study, _basis = evaluations.lesion_study(self._subject(volume_node, options), markups_node)
+        trials.write(volume_node, study, Path(folder))
+
+    def score_trials(self, volume_node: Node, folder: Path | str, returned: Mapping[str, Path | str]) -> Node:
+        """Score the scans of `write_trials` once they have been denoised.
+
+        Args:
+            volume_node: The scan that they were made from.
+            folder: What `write_trials` wrote.
+            returned: The folder of each tool's results, by the tool's name.
+
+        Returns:
+            A table node, with a row for each lesion and tool.
+        """
+        from taskdenoise.scene import trials
+
+        return trials.score(volume_node, Path(folder), returned)
+
+    def results(self, table: Node) -> "Evaluation":
+        """Read a table's verdicts, dose curves and pictures, as `td.evaluate` returns them and `td.pool` takes them.
+
+        Args:
+            table: What `evaluate`, `what_survives` or `score_trials` returned.
+        """
+        from taskdenoise.scene.evaluations import results
+
+        return results(table)
+
     def export_evaluation(self, table: Node, path: Path | str) -> None:
         """Write an evaluation to a file.
 
         Args:
-            table: What `evaluate` returned.
-            path: A .csv, .html or .png file.
+            table: What `evaluate`, `what_survives` or `score_trials` returned.
+            path: A .csv, .html, .png or .json file.
         """
         from taskdenoise.scene.evaluations import export
 
-        if not str(path).lower().endswith(".csv"):
+        if not str(path).lower().endswith((".csv", ".json")):
             self.require("matplotlib")
         export(table, path)
 
@@ -161,3 +247,7 @@ class DenoiseLogic(ScriptedLoadableModuleLogic):
         from taskdenoise.panels import dependencies
 
         dependencies.ensure([*dependencies.DENOISING, *packages])
+
+    @abstractmethod
+    def _subject(self, node: Node, keywords: dict[str, Any]) -> "Subject":
+        """Read a scan, and the keywords of `evaluate`."""

@@ -1,105 +1,115 @@
-"""One lesion's d' as a Slicer plot, below the three views."""
+"""What each kind of result looks like below the three views."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
-import numpy as np
-import slicer
-import vtk
 from slicer.i18n import tr as _
-from vtk.util.numpy_support import numpy_to_vtk
 
+from taskdenoise.evaluation.findings import ContrastDetail, Threshold
+from taskdenoise.evaluation.presentation import COLUMNS, OUTCOME_COLOURS, method_colours, method_name, plain_columns
 from taskdenoise.evaluation.results import Evaluation, LesionResult
-from taskdenoise.scene import Node, layout
-from taskdenoise.scene.outputs import find_output, output_node
+from taskdenoise.scene.charts import Chart, Curve
 
-_CHART, _TABLE = "vtkMRMLPlotChartNode", "vtkMRMLTableNode"
-_COLOURS = {
-    "none": (0.45, 0.45, 0.45),
-    "blur": (0.9, 0.6, 0.0),
-    "redcnn": (0.0, 0.6, 0.45),
-    "redcnn+blur": (0.8, 0.45, 0.65),
-    "snacdl-unwhitened": (0.9, 0.6, 0.0),
-}
-_MODEL_COLOUR = (0.0, 0.45, 0.7)
+_SUMMARY = ("method", "d_prime", "interval", "change", "contrast_kept")
+"""As many columns as fit beside the plot on a laptop."""
 
 
-def find_chart(source: Node) -> Node | None:
-    return find_output(source, "d'", _CHART)
+def map_chart(evaluation: Evaluation) -> Chart:
+    """The faintest lesion of each size that can be detected. A cross marks each size at which a denoiser loses."""
+    found, colours = evaluation.map, _colours(evaluation)
+    assert found
+    curves = [
+        _of_thresholds(method_name(method), found.curve(method), colours[method], "Solid", "Circle")
+        for method in found.methods
+    ]
+    if losses := [each for each in found.thresholds if each.outcome == "worse"]:
+        curves.append(_of_thresholds(_("Harder to detect"), losses, OUTCOME_COLOURS["worse"], "None", "Cross"))
+    contrast = _("Contrast (HU)") if evaluation.unit else _("Contrast")
+    title = _titled(_("Faintest lesion that can be detected"), evaluation)
+    return Chart(title, _("Diameter (mm)"), contrast, curves, _map_summary(found, evaluation.unit), True)
 
 
-def plot(source: Node, evaluation: Evaluation, lesion: LesionResult) -> Node:
-    """Chart one lesion's d'. The model's 95% interval is drawn as dashed lines."""
-    chart, points = output_node(source, "d'", _CHART), output_node(source, "d'", _TABLE, listed=False)
-    levels = sorted({row.sigma for row in lesion.rows})
-    is_one_point = len(levels) == 1
-    levels *= 1 + is_one_point  # VTK warns of a line through one point
-    curves = {}
+def level_chart(evaluation: Evaluation, lesion: LesionResult, sigma: float | None = None) -> Chart:
+    """One lesion's d' against sigma or, in MRI, against the noise. The table is for `sigma`, if one is given."""
+    levels, colours, curves = sorted({row.sigma for row in lesion.rows}), _colours(evaluation), []
     for method in dict.fromkeys(row.method for row in lesion.rows):
         rows = [row for row in lesion.rows if row.method == method]
-        rows *= len(levels) // len(rows)  # a method with no level is drawn across the whole range
-        curves[method] = [row.d_prime for row in rows]
+        if len(rows) == 1:  # a method with no level is drawn across the whole range
+            rows = [replace(rows[0], sigma=level) for level in (levels[0], levels[-1])]
+        x = [row.sigma for row in rows]
+        curves.append(Curve(method_name(method), x, [row.d_prime for row in rows], colours[method]))
         if method == lesion.method:
-            curves |= {"95% low": [row.low for row in rows], "95% high": [row.high for row in rows]}
-    with slicer.util.NodeModify(chart):
-        _remove_series(chart)
-        fill_table(points, {"level": levels, **curves})
-        for label in curves:
-            chart.AddAndObservePlotSeriesNodeID(_series(points, label, is_one_point).GetID())
-        chart.SetTitle(lesion.name if evaluation.is_complete else _("{name} (so far)").format(name=lesion.name))
-        chart.SetXAxisTitle(_("Sigma (pixels)") if evaluation.modality == "CT" else _("Noise level"))
-        chart.SetYAxisTitle("d'")
-        for set_size in (chart.SetTitleFontSize, chart.SetAxisTitleFontSize, chart.SetAxisLabelFontSize):
-            set_size(12)
-        chart.SetLegendFontSize(9)
-    return chart
+            curves.append(_interval(x, [row.low for row in rows], [row.high for row in rows], colours[method]))
+    shown = lesion if sigma is None else replace(lesion, level=sigma)
+    columns = plain_columns(shown.main_rows, evaluation.modality)
+    summary = {COLUMNS[key].title: columns[COLUMNS[key].title] for key in _SUMMARY}
+    x_title = _("Sigma (pixels)") if evaluation.modality == "CT" else _("Noise level")
+    return Chart(_titled(lesion.name, evaluation), x_title, "d'", curves, summary)
 
 
-def discard_plot(source: Node) -> None:
-    if chart := find_chart(source):
-        _remove_series(chart)
-    for node in filter(None, (chart, find_output(source, "d'", _TABLE))):
-        slicer.mrmlScene.RemoveNode(node)
+def dose_chart(evaluation: Evaluation, lesion: LesionResult) -> Chart:
+    """One lesion's d' against dose, in CTDIvol if the scan's is known."""
+    colours, curves, ctdi = _colours(evaluation), [], lesion.facts.get("ctdi_vol_mgy")
+    for each in lesion.doses:
+        x = [percent * (ctdi or 100) / 100 for percent in each.percents]
+        curves.append(Curve(method_name(each.method), x, each.d_prime, colours[each.method], marker="Circle"))
+        if each.method == lesion.method:
+            curves.append(_interval(x, each.low, each.high, colours[each.method]))
+    saved = {each.method: found for each in lesion.doses if each.method != "none" and (found := each.saved)}
+    is_ct = evaluation.modality == "CT"
+    summary = {
+        _("Method"): [method_name(method) for method in saved],
+        _("Dose saved") if is_ct else _("Time saved"): [f"{round(middle)}%" for middle, *_ends in saved.values()],
+        _("95% interval"): [f"{round(low)}% to {round(high)}%" for _middle, low, high in saved.values()],
+    }
+    percent = _("Dose (% of this scan's)") if is_ct else _("Scan time (% of this scan's)")
+    return Chart(_titled(lesion.name, evaluation), _("CTDIvol (mGy)") if ctdi else percent, "d'", curves, summary)
 
 
-def show_results(table: Node | None, chart: Node | None) -> None:
-    if view := slicer.mrmlScene.GetSingletonNode(layout.RESULTS_VIEW, "vtkMRMLPlotViewNode"):
-        view.SetPlotChartNodeID(chart and chart.GetID())
-    if view := slicer.mrmlScene.GetSingletonNode(layout.RESULTS_VIEW, "vtkMRMLTableViewNode"):
-        view.SetTableNodeID(table and table.GetID())
+def scores_chart(evaluation: Evaluation) -> Chart:
+    """Each lesion's d' before and after a tool outside Slicer, against its number."""
+    colours, rows = _colours(evaluation), [row for lesion in evaluation.lesions for row in lesion.main_rows]
+    numbers = range(1, len(evaluation.lesions) + 1)
+    curves = [
+        Curve(
+            method_name(method),
+            numbers,
+            [row.d_prime for row in rows if row.method == method],
+            colours[method],
+            "None",
+            "Circle",
+        )
+        for method in dict.fromkeys(row.method for row in rows)
+    ]
+    columns = plain_columns(rows, evaluation.modality)
+    summary = {COLUMNS[key].title: columns[COLUMNS[key].title] for key in ("lesion", *_SUMMARY[:-1])}
+    return Chart(_("Scores of another tool"), _("Lesion"), "d'", curves, summary)
 
 
-def fill_table(node: Node, columns: Mapping[str, Sequence[Any]]) -> None:
-    table = vtk.vtkTable()
-    for name, values in columns.items():
-        if any(isinstance(value, str) for value in values):
-            column = vtk.vtkStringArray()
-            for text in values:
-                column.InsertNextValue(text)
-        else:
-            column = numpy_to_vtk(np.array(values, float), deep=True)
-        column.SetName(name)
-        table.AddColumn(column)
-    node.SetAndObserveTable(table)
+def _colours(evaluation: Evaluation) -> dict[str, str]:
+    methods = evaluation.map.methods if evaluation.map else []
+    return method_colours([*methods, *(row.method for row in evaluation.rows)])
 
 
-def _remove_series(chart: Node) -> None:
-    series = [chart.GetNthPlotSeriesNode(k) for k in range(chart.GetNumberOfPlotSeriesNodes())]
-    chart.RemoveAllPlotSeriesNodeIDs()
-    for node in filter(None, series):
-        slicer.mrmlScene.RemoveNode(node)
+def _titled(title: str, evaluation: Evaluation) -> str:
+    return title if evaluation.is_complete else _("{name} (so far)").format(name=title)
 
 
-def _series(points: Node, label: str, is_one_point: bool) -> Node:
-    series = slicer.vtkMRMLPlotSeriesNode()
-    series.SetName(label)
-    series.SetHideFromEditors(True)
-    series.SetXColumnName("level")
-    series.SetYColumnName(label)
-    series.SetPlotType(series.PlotTypeScatter)
-    series.SetMarkerStyle(series.MarkerStyleCircle if is_one_point else series.MarkerStyleNone)
-    series.SetLineStyle(series.LineStyleDash if label.startswith("95%") else series.LineStyleSolid)
-    series.SetColor(*_COLOURS.get(label, _MODEL_COLOUR))
-    slicer.mrmlScene.AddNode(series)
-    series.SetAndObserveTableNodeID(points.GetID())
-    return series
+def _interval(x: Sequence[float], low: Sequence[float], high: Sequence[float], colour: str) -> Curve:
+    """One closed line, so that it takes one place in the legend."""
+    return Curve(_("95% interval"), [*x, *x[::-1], x[0]], [*low, *high[::-1], low[0]], colour, "Dash")
+
+
+def _of_thresholds(label: str, thresholds: Sequence[Threshold], colour: str, line: str, marker: str) -> Curve:
+    sizes, contrasts = [each.diameter_mm for each in thresholds], [abs(each.contrast) for each in thresholds]
+    return Curve(label, sizes, contrasts, colour, line, marker)
+
+
+def _map_summary(found: ContrastDetail, unit: str) -> dict[str, list[str]]:
+    def cell(each: Threshold) -> str:
+        contrast = f"{float(f'{each.contrast:.3g}'):g} {unit}".rstrip()
+        return f"{contrast}, {words[each.outcome]}" if each.outcome in words else contrast
+
+    words = {"better": _("better"), "worse": _("worse")}
+    sizes = [f"{each.diameter_mm:.3g} mm" for each in found.curve("none")]
+    return {_("Size"): sizes} | {method_name(name): list(map(cell, found.curve(name))) for name in found.methods}

@@ -74,6 +74,12 @@ def settle() -> None:
             selector = bar.findChild("qMRMLNodeComboBox", "BackgroundComboBox")
             selector.blockSignals(True)
             selector.enabled = False
+        plot = slicer.mrmlScene.GetSingletonNode(RESULTS_VIEW, "vtkMRMLPlotViewNode")
+        if widget := plot and manager.viewWidget(plot):  # beside the curves, which no chart node can ask for
+            legend = widget.plotView().chart().GetLegend()
+            legend.SetInline(False)
+            legend.SetHorizontalAlignment(legend.RIGHT)
+            legend.SetVerticalAlignment(legend.CENTER)
         for _round in range(4):  # each nested layout asks its parent for the next
             slicer.app.sendPostedEvents()
 

@@ -60,6 +60,26 @@ def shown_marks() -> Node | None:
     return next((view.GetLabelLayer().GetVolumeNode() for view in layout.slice_logics()[1:2]), None)
 
 
+def centre() -> tuple[float, ...]:
+    """Return the world point in the middle of the views."""
+    node = layout.slice_logics()[0].GetSliceNode()
+    width, height, _slices = node.GetDimensions()
+    return tuple(node.GetXYToRAS().MultiplyPoint([width / 2, height / 2, 0, 1])[:3])
+
+
+def shows(position: tuple[float, ...]) -> bool:
+    """Whether a world point lies in the slice on screen."""
+    view = layout.slice_logics()[0]
+    normal = slicer.util.arrayFromVTKMatrix(view.GetSliceNode().GetSliceToRAS())[:3, 2]
+    return bool(abs(normal @ position - view.GetSliceOffset()) <= view.GetLowestVolumeSliceSpacing()[2] / 2)
+
+
+def go_to(position: tuple[float, ...]) -> None:
+    """Scroll to the slice through a world point."""
+    for view in layout.slice_logics():
+        view.GetSliceNode().JumpSliceByOffsetting(*position)
+
+
 def current_orientation() -> str:
     return next((view.GetSliceNode().GetAttribute(_ORIENTATION) for view in layout.slice_logics()), None) or "Axial"
 

@@ -50,9 +50,22 @@ def is_left_handed(node: Node) -> bool:
 
 def world_to_voxel(node: Node, position: tuple[float, ...]) -> Array:
     """Return the (z, y, x) index of a world point, through any parent transforms."""
-    transform = vtk.vtkGeneralTransform()
-    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(None, node.GetParentTransformNode(), transform)
-    return np.linalg.solve(ijk_to_ras(node), [*transform.TransformPoint(*position), 1.0])[2::-1]
+    return np.linalg.solve(ijk_to_ras(node), [*between(None, node).TransformPoint(*position), 1.0])[2::-1]
+
+
+def nearest_voxel(node: Node, position: tuple[float, ...]) -> tuple[int, ...]:
+    return tuple(np.rint(world_to_voxel(node, position)).astype(int).tolist())
+
+
+def voxel_to_world(node: Node, index: tuple[int, ...]) -> tuple[float, ...]:
+    return tuple(between(node, None).TransformPoint(*ijk_to_ras(node)[:3] @ [*index[::-1], 1]))
+
+
+def between(one: Node | None, other: Node | None) -> Node:
+    """Return the transform from one node's coordinates to another's. None stands for the world."""
+    transform, parents = vtk.vtkGeneralTransform(), (node and node.GetParentTransformNode() for node in (one, other))
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(*parents, transform)
+    return transform
 
 
 def fingerprint(node: Node) -> tuple[object, ...]:

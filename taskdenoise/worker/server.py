@@ -18,6 +18,8 @@ from taskdenoise.worker.client import CANNOT_RUN, Message
 _HANDLERS = {
     "preview": ("taskdenoise.worker.preview_job", "run"),
     "evaluate": ("taskdenoise.worker.jobs", "evaluate"),
+    "write_trials": ("taskdenoise.worker.jobs", "write_trials"),
+    "score_trials": ("taskdenoise.worker.jobs", "score_trials"),
     "example": ("taskdenoise.worker.jobs", "example"),
     "stability": ("taskdenoise.worker.jobs", "stability"),
     "export": ("taskdenoise.worker.jobs", "export"),
@@ -25,7 +27,7 @@ _HANDLERS = {
     "load_raw": ("taskdenoise.worker.jobs", "load_raw"),
     "adapt": ("taskdenoise.worker.jobs", "adapt"),
 }
-_URGENT = ("evaluate", "example", "stability", "load_raw")
+_URGENT = ("evaluate", "write_trials", "score_trials", "example", "stability", "load_raw")
 _POLL_SECONDS = 0.005
 
 
