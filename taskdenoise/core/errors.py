@@ -13,6 +13,7 @@ _PANEL_LABELS = {
     "axes": "Array axes",
     "domain": "Array holds",
     "variable": "Array name",
+    "spacing": "Array spacing",
 }
 """Where a control's label is not simply the option's name."""
 

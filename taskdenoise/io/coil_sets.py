@@ -1,24 +1,29 @@
-"""Raw MR data in the form that a Slicer scene keeps it."""
+"""Raw MR data, and series, in the form that a Slicer scene keeps it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
 from taskdenoise.core.volume import Volume
-from taskdenoise.io.raw import ArrayHints
+from taskdenoise.io.raw import ArrayHints, is_raw
 from taskdenoise.mri.checks import check_no_spikes
 from taskdenoise.mri.sources import without_phase
+
+if TYPE_CHECKING:
+    from taskdenoise.io.reading import Source
 
 
 @dataclass(frozen=True)
 class CoilSet:
-    ARRAYS: ClassVar = ("magnitude", "coils", "whitened", "noise_gain")
+    ARRAYS: ClassVar = ("magnitude", "coils", "whitened", "noise_gain", "phase")
 
     magnitude: Array
-    """[z, y, x], which the user sees."""
+    """[z, y, x], which the user sees, or the [frame, z, y, x] of a series without coils."""
     coils: Array | None
     """Complex [z, y, x, coil], in any order in memory; None if the file held only magnitudes."""
     whitened: Array | None
@@ -30,14 +35,48 @@ class CoilSet:
     note: str
     noise_gain: Array | None = None
     """See `CoilScan`; None unless the scan was accelerated."""
+    phase: Array | None = None
+    """Of a complex series."""
+    files: Sequence[str] = ()
+    """Of a DICOM series."""
 
 
 def read_coil_sets(path: Path | None, hints: ArrayHints) -> list[CoilSet]:
-    """Return each frame of a file, or the sample scan if there is no path."""
+    """Return a file's series as one, or else each of its frames. With no path, return the sample scan."""
     from taskdenoise.io.mri_reading import read_mri
     from taskdenoise.io.samples import low_field_abdomen
 
-    return [_coil_set(frame) for frame in (read_mri(path, hints) if path else [low_field_abdomen()])]
+    frames = read_mri(_source(path), hints) if path else [low_field_abdomen()]
+    if len(frames) > 1 and all(frame.voxels.ndim == 3 and frame.lies_on(frames[0]) for frame in frames):
+        return [_series(frames)]
+    return [_coil_set(frame) for frame in frames]
+
+
+def _source(path: Path) -> "Source":
+    """One DICOM file stands for the series that it belongs to."""
+    from taskdenoise.io.dicom_frames import choices_among
+    from taskdenoise.io.dicom_series import stacks_in
+    from taskdenoise.io.volume_files import is_volume_file
+
+    if not path.is_file() or is_raw(path) or is_volume_file(path):
+        return path
+    for choice in choices_among(stacks_in(sorted(file for file in path.parent.iterdir() if file.is_file()))):
+        stacks = tuple(tuple(each.frame for each in stack.slices) for stack in choice.frames)
+        if any(frame.path == path for stack in stacks for frame in stack):
+            if problem := choice.problem or next((stack.problem for stack in choice.frames if stack.problem), ""):
+                raise InputError(problem)
+            if len(stacks) == 1:
+                raise InputError(f'"{path.name}" is part of a single volume. Load it in Slicer\'s DICOM module.')
+            return stacks
+    return path
+
+
+def _series(frames: list[Volume]) -> CoilSet:
+    voxels, first = np.stack([frame.voxels for frame in frames]), frames[0]
+    files = list(dict.fromkeys(str(each.path.resolve()) for frame in frames for each in frame.sources))
+    phase = np.angle(voxels) if np.iscomplexobj(voxels) else None
+    steps, origin = first.steps.tolist(), first.origin.tolist()
+    return CoilSet(without_phase(voxels), None, None, steps, origin, None, first.note, phase=phase, files=files)
 
 
 def _coil_set(volume: Volume) -> CoilSet:

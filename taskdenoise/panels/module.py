@@ -234,7 +234,7 @@ class DenoiseLogic(ScriptedLoadableModuleLogic):
         """Write a volume as a derived DICOM series.
 
         Args:
-            output: A result or a residual.
+            output: A result or a residual: a volume, or the sequence of an MR series.
             folder: A new or empty folder.
             source: The input's DICOM folder, if it is not in Slicer's database.
         """

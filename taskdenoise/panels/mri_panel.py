@@ -1,5 +1,6 @@
 """The SNACDL panel."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,16 +13,15 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError, explain
 from taskdenoise.core.volume import Volume
 from taskdenoise.denoisers.interface import Scan
-from taskdenoise.denoisers.settings import MriSettings
+from taskdenoise.denoisers.settings import MRI_MODELS, MriSettings
 from taskdenoise.io.coil_sets import CoilSet
 from taskdenoise.io.raw import RAW_SUFFIXES
 from taskdenoise.panels import dependencies
 from taskdenoise.panels.background import Background
 from taskdenoise.panels.denoise_panel import DenoisePanel
 from taskdenoise.panels.labels import picture, set_available, set_keys
-from taskdenoise.scene import Node, mri, sequences
+from taskdenoise.scene import Node, mri, sequences, series
 from taskdenoise.scene.coil_data import (
-    add_coil_sets,
     coil_count,
     has_left_its_coils,
     mri_volumes,
@@ -36,6 +36,7 @@ from taskdenoise.worker.client import Message, shared_worker
 from taskdenoise.worker.preview import Preview
 
 _SHIPPED = "Shipped"
+_SERIES_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".dcm", ".ima")
 _DOMAINS = (None, "image", "kspace")
 
 
@@ -63,7 +64,9 @@ class MriPanel(DenoisePanel):
 
     def update(self, *_event: object) -> None:
         try:
-            if (node := self.controls["Input"]) and (magnitude := viewable(node)) is not node:
+            if series.is_diffusion(node := self.controls["Input"]):
+                self.controls["Input"] = sequences.proxy_of(series.frames_of_diffusion(node))
+            elif node and (magnitude := viewable(node)) is not node:
                 self.controls["Input"] = magnitude
         except InputError:
             pass  # `read_input` gives the cause
@@ -101,10 +104,10 @@ class MriPanel(DenoisePanel):
         elif phase:
             parts = {f"phase {number}": frame for number, frame in enumerate(frames)} or {"phase": node}
             extras |= {name: planes.view(mri.phase_of(phase, part, shown)) for name, part in parts.items()}
-        series = [planes.view(volume_of(frame).voxels) for frame in frames]
+        images = [planes.view(volume_of(frame).voxels) for frame in frames]
         number = sequences.frame_number(node) if frames else 0
-        slices = series[number] if frames else planes.view(shown.voxels)
-        return Preview(shared_worker, "MR", slices, planes, volume.name, extras=extras, frames=series, frame=number)
+        slices = images[number] if frames else planes.view(shown.voxels)
+        return Preview(shared_worker, "MR", slices, planes, volume.name, extras=extras, frames=images, frame=number)
 
     def settings(self) -> MriSettings:
         return MriSettings(
@@ -113,7 +116,7 @@ class MriPanel(DenoisePanel):
             look=self.controls["Look"],
             strength=self.controls["Strength"],
             noise_factor=self.controls["NoisePercent"] / 100,
-            weights=self._weights(),
+            **mri.chosen_model(None if self.controls["Model"] == _SHIPPED else self.controls["Model"]),
             device=self.device,
         )
 
@@ -139,7 +142,7 @@ class MriPanel(DenoisePanel):
         if (correlation := news.get("correlation", [])) != self._correlation:
             self._correlation = correlation
             ui.correlationLabel.text = picture(np.array(correlation), 0, 1, 96) if correlation else _("No coil data")
-        ui.loadButton.text = _("Cancel loading") if self._loading.is_running else _("Load raw data...")
+        ui.loadButton.text = _("Cancel loading") if self._loading.is_running else _("Load raw or 4D...")
         ui.adaptButton.text = _("Cancel") if self._adapting.is_running else _("Adapt to my scans")
         purpose = _(
             "Fine-tune on all coil data in the scene. The model is saved only if it does better on held-back data."
@@ -171,20 +174,28 @@ class MriPanel(DenoisePanel):
 
     def _load(self, path: str | None) -> Iterator[object]:
         hints = {"axes": self.ui.axesEdit.text or None, "domain": _DOMAINS[self.ui.domainBox.currentIndex]}
+        hints |= {"variable": self.ui.variableEdit.text or None, "spacing": self._spacing()}
         found: list[CoilSet] = []
-        yield from fetch_coil_sets(
-            {"path": path, "hints": {**hints, "variable": self.ui.variableEdit.text or None}}, found
-        )
-        self.take_input(add_coil_sets(found, Path(path) if path else None)[0])
+        yield from fetch_coil_sets({"path": path, "hints": hints}, found)
+        self.take_input(mri.add_loaded(found, Path(path) if path else None))
         self.message = found[0].note
+
+    def _spacing(self) -> list[float] | None:
+        text = self.ui.spacingEdit.text
+        try:
+            return [float(size) for size in re.split(r"\s*[x,]\s*|\s+", text.strip())] if text.strip() else None
+        except ValueError:
+            message = _('Array spacing must be three sizes in mm, such as 0.9 0.9 3, not "{text}".')
+            raise InputError(message.format(text=text)) from None
 
     def _on_load(self) -> None:
         if self._loading.is_running:
             self._loading.stop()
             self.say(_("Cancelled."))
             return
-        kinds = f"Raw MRI ({' '.join('*' + suffix for suffix in RAW_SUFFIXES)})"
-        if path := qt.QFileDialog.getOpenFileName(self.ui.loadButton, _("Load raw data"), "", kinds):
+        suffixes = " ".join(f"*{suffix}" for suffix in (*RAW_SUFFIXES, *_SERIES_SUFFIXES))
+        kinds = _("Raw data and series ({suffixes});;Any file of a DICOM series (*)").format(suffixes=suffixes)
+        if path := qt.QFileDialog.getOpenFileName(self.ui.loadButton, _("Load raw data or a series"), "", kinds):
             self.load(path)
 
     def _on_adapt(self) -> None:
@@ -221,11 +232,8 @@ class MriPanel(DenoisePanel):
     def _on_job_end(self, failure: str) -> None:
         self.say(failure or self.message)
 
-    def _weights(self) -> str | None:
-        return mri.model_path(None if self.controls["Model"] == _SHIPPED else self.controls["Model"])
-
     def list_models(self) -> None:
         set_keys(self.ui.modelBox, [_SHIPPED])
-        for name in mri.model_names():
+        for name in (*MRI_MODELS[1:], *mri.model_names()):
             if self.ui.modelBox.findData(name) < 0:
                 self.ui.modelBox.addItem(name, name)

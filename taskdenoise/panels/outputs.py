@@ -21,6 +21,7 @@ from taskdenoise.scene.dicom_export import export_arguments
 from taskdenoise.scene.digests import digest_in_steps
 from taskdenoise.scene.freshness import are_current, volumes_read
 from taskdenoise.scene.outputs import ROLE, ROLES, check_outputs, find_output, holds_another_scan, store_outputs
+from taskdenoise.scene.series import as_diffusion
 from taskdenoise.worker.calls import call
 
 if TYPE_CHECKING:
@@ -79,7 +80,8 @@ class Outputs:
         ui.allFramesBox.text = _("All {count} frames").format(count=sequence.GetNumberOfDataNodes()) if sequence else ""
         ui.denoisedSelector.enabled = ui.residualSelector.enabled = bool(self.source) and not is_sequence
         missing = "" if is_current else _("Press Apply first.")
-        missing = _("A series holds one frame. Turn off All frames, and press Apply.") if is_sequence else missing
+        if is_sequence and self._panel.modality == "CT":
+            missing = _("A CT series holds one frame. Turn off All frames, and press Apply.")
         set_available(ui.dicomButton, _("Write the result as a new series of the input's study."), missing)
 
     def apply(self) -> Iterator[object]:
@@ -96,7 +98,8 @@ class Outputs:
             provenance, window = live.preview.provenance, live.residual_window
         panel.catch_up()  # this stops us if the input has changed since the last look
         if panel.is_applying:
-            store_outputs(source, made, provenance, self._chosen(), window, companions=panel.companions)
+            stored = store_outputs(source, made, provenance, self._chosen(), window, companions=panel.companions)
+            as_diffusion(stored[0], ROLES[0])
 
     def stop(self) -> None:
         self._exporting.stop()
@@ -150,5 +153,5 @@ class Outputs:
     def _export(self, folder: Path) -> Iterator[object]:
         if not (current := self.current()):
             raise InputError(_("Nothing was exported, because the result is out of date. Press Apply first."))
-        voxels, arguments = export_arguments(current[0], folder)
+        voxels, arguments = export_arguments(sequences.sequence_behind(current[0]) or current[0], folder)
         yield from call("export_dicom", arguments, lambda _message: None, {"voxels": voxels})

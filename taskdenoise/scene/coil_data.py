@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import slicer
@@ -26,9 +25,9 @@ _MAGNITUDE, _GAIN = "TaskDenoise.MagnitudeDigest", "TaskDenoise.NoiseGain"
 _WHITENED = "TaskDenoise.Whitened"  # field data, which lives as long as the voxels and is never saved
 
 
-def add_coil_sets(sets: Sequence[CoilSet], path: Path | None) -> list[Node]:
-    """Return the magnitude volume of each frame of a file, or of the sample."""
-    nodes, name = [], path.stem if path else "Low-field abdomen"
+def add_coil_sets(sets: Sequence[CoilSet], name: str) -> list[Node]:
+    """Return the magnitude volume of each."""
+    nodes = []
     for number, found in enumerate(sets, start=1):
         label = f"{name} {number}" if len(sets) > 1 else name
         volume = Volume(found.magnitude, np.array(found.steps), np.array(found.origin), label)

@@ -1,11 +1,15 @@
 """What a volume's DICOM files say that Slicer's reader leaves out."""
 
+import json
 from functools import lru_cache
 from pathlib import Path
 
 import slicer
 
 from taskdenoise.scene import Node
+
+FILES = "TaskDenoise.DicomFiles"
+"""On a sequence that we loaded from DICOM, a JSON list of its files."""
 
 
 def source_files(node: Node | None, most: int | None = None) -> list[str]:

@@ -14,15 +14,17 @@ from taskdenoise.core.errors import InputError
 from taskdenoise.core.volume import Volume
 from taskdenoise.denoisers.interface import Scan, load_denoiser
 from taskdenoise.denoisers.settings import MRI_MODELS, MriSettings
-from taskdenoise.io.coil_sets import read_coil_sets
+from taskdenoise.io.coil_sets import CoilSet, read_coil_sets
 from taskdenoise.io.raw import ArrayHints
 from taskdenoise.mri.sources import with_phase, without_phase
-from taskdenoise.scene import Node
+from taskdenoise.scene import Node, series
 from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes, whitened_combination
 from taskdenoise.scene.freshness import Companions
-from taskdenoise.scene.outputs import check_outputs, store_outputs
+from taskdenoise.scene.outputs import ROLES, check_outputs, store_outputs
 from taskdenoise.scene.sequences import at_same_time, frames_of
 from taskdenoise.scene.volumes import volume_of
+
+_SAMPLE = "Low-field abdomen"
 
 
 def phase_of(phase: Node, node: Node, shown: Volume) -> Array:
@@ -34,7 +36,7 @@ def phase_of(phase: Node, node: Node, shown: Volume) -> Array:
 
 def companions(node: Node | None, phase: Node | None) -> Companions:
     """Return those that are given, and that the node has a use for."""
-    given = {"Phase": None if coil_count(node) else phase}
+    given = {"Phase": None if coil_count(node) else phase or series.own_phase(node)}
     return {name: each for name, each in given.items() if each}
 
 
@@ -53,7 +55,13 @@ def estimate_noise(node: Node, given: Companions, settings: MriSettings) -> dict
 
 
 def load_raw(path: Path | None, hints: ArrayHints) -> Node:
-    return add_coil_sets(read_coil_sets(path, hints), path)[0]
+    return add_loaded(read_coil_sets(path, hints), path)
+
+
+def add_loaded(found: Sequence[CoilSet], path: Path | None) -> Node:
+    """Add what was read from a file, or the sample, and return the first volume to look at."""
+    name = (path.parent.name if found[0].files else Path(path.name.removesuffix(".gz")).stem) if path else _SAMPLE
+    return series.add_series(found[0], name) if found[0].magnitude.ndim == 4 else add_coil_sets(found, name)[0]
 
 
 def denoise(
@@ -63,6 +71,10 @@ def denoise(
     outputs: tuple[Node | None, Node | None],
     progress: Progress | None,
 ) -> tuple[Node, Node]:
+    if series.is_diffusion(node):
+        made_for = denoise(series.frames_of_diffusion(node), settings, given, outputs, progress)
+        result, residual = map(series.as_diffusion, made_for, ROLES)
+        return result, residual
     frames = [(*mri_data(frame, given), whitened_combination(frame)) for frame in frames_of(node)]
     check_outputs(node, outputs)
     denoised = pipeline.denoise([Scan.of(data, whitened) for _, data, whitened in frames], settings, progress)

@@ -147,7 +147,7 @@ def residual_window(residual_slice: Array) -> tuple[float, float]:
 
 
 def _place_beside(node: Node, source: Node) -> None:
-    if sequences.is_sequence(source):  # only their proxies are in the hierarchy
+    if sequences.is_sequence(source) or sequences.is_sequence(node):  # only their proxies are in the hierarchy
         return
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(source)

@@ -6,7 +6,7 @@ from slicer.i18n import tr as _
 from taskdenoise.core.errors import InputError
 from taskdenoise.scene import Node
 
-SEQUENCE = "vtkMRMLSequenceNode"
+SEQUENCE, BROWSER = "vtkMRMLSequenceNode", "vtkMRMLSequenceBrowserNode"
 
 
 def is_sequence(node: Node | None) -> bool:
@@ -67,4 +67,4 @@ def at_same_time(other: Node, frame: Node) -> Node:
 
 
 def _browsers() -> list[Node]:
-    return list(slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode"))
+    return list(slicer.util.getNodesByClass(BROWSER))

@@ -93,11 +93,16 @@ def shared_array(values: Array) -> Node:
 
 def add_volume(volume: Volume, name: str, class_name: str = "vtkMRMLScalarVolumeNode") -> Node:
     node = slicer.mrmlScene.AddNewNodeByClass(class_name, slicer.mrmlScene.GenerateUniqueName(name))
+    place(node, volume)
+    return node
+
+
+def place(node: Node, volume: Volume) -> None:
+    """Give the node a volume's voxels and geometry."""
     matrix = np.eye(4)
     matrix[:3, :3], matrix[:3, 3] = (volume.steps * _RAS_TO_LPS)[::-1].T, volume.origin * _RAS_TO_LPS
     node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(matrix))
     set_voxels(node, np.ascontiguousarray(volume.voxels))
-    return node
 
 
 def set_window(node: Node, width: float, level: float) -> None:
