@@ -103,21 +103,20 @@ class User(Mouse):
         self.wait(0.25)
 
     @contextmanager
-    def answering(self, path):
-        """Give the file dialog that opens inside this block a path."""
+    def answering(self, *paths):
+        """Give each file dialog that opens inside this block its path."""
 
         def answer():
-            if (dialog := qt.QApplication.activeModalWidget()) and not answered:
-                answered.append(True)
-                slicer.util.findChild(dialog, "fileNameEdit").text = str(path)
+            if (dialog := qt.QApplication.activeModalWidget()) and waiting:
+                slicer.util.findChild(dialog, "fileNameEdit").text = str(waiting.pop(0))
                 dialog.accept()
 
-        answered, timer = [], qt.QTimer()
+        waiting, timer = list(paths), qt.QTimer()
         timer.connect("timeout()", answer)
         timer.start(600)
         try:
             yield
-            self.wait_until(lambda: answered, 20)
+            self.wait_until(lambda: not waiting, 20)
         finally:
             timer.stop()
 

@@ -66,9 +66,9 @@ class User(Mouse):
         self.wait(0.15)
 
     @contextmanager
-    def answering(self, path):
-        """Give the file dialog that opens inside this block a path."""
-        qt.QFileDialog.answers.append(path)
+    def answering(self, *paths):
+        """Give each file dialog that opens inside this block its path."""
+        qt.QFileDialog.answers.extend(paths)
         yield
 
     def screenshot(self, path, height=None):

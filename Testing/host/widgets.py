@@ -1,5 +1,6 @@
 """Stand-ins for the CTK and qMRML widgets in the shipped .ui files."""
 
+import vtk
 from PySide6.QtCore import Property, QObject, Qt, Signal
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QHBoxLayout, QMessageBox, QSlider, QToolButton, QWidget
 
@@ -111,9 +112,15 @@ class qMRMLNodeComboBox(_Widget):
         self._box.activated.connect(lambda index: self.setCurrentNode(self._nodes[index]))
 
     def setMRMLScene(self, scene):
+        @vtk.calldata_type(vtk.VTK_OBJECT)
+        def on_node(_scene, _event, node):
+            if any(map(node.IsA, self.nodeTypes)):
+                self._refresh()
+
         self._scene = scene
-        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
-            scene.AddObserver(event, lambda *_: self._refresh())
+        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent):
+            scene.AddObserver(event, on_node)
+        scene.AddObserver(scene.EndBatchProcessEvent, lambda *_: self._refresh())
         self._refresh()
 
     def addAttribute(self, node_type, name, value):
@@ -154,7 +161,8 @@ class qMRMLNodeComboBox(_Widget):
         self.setCurrentNode(self._nodes[min(row, len(self._nodes) - 1)] if is_gone else self._current)
 
     def _list(self):
-        found = [node for node in self._scene.GetNodes() if self._accepts(node)] if self._scene else []
+        listed = [node for node in self._scene.GetNodes() if not node.GetHideFromEditors()] if self._scene else []
+        found = list(filter(self._accepts, listed))
         self._nodes = [None] * self.noneEnabled + found
         names = [node.GetName() if node else self.noneDisplay for node in self._nodes]
         if names != [self._box.itemText(k) for k in range(self._box.count())]:
@@ -167,7 +175,6 @@ class qMRMLNodeComboBox(_Widget):
         )
         return (
             typed
-            and not node.GetHideFromEditors()
             and node.GetID() not in (self._filter.hiddenNodeIDs or ())
             and all(node.GetAttribute(k) == v for k, v in self._attributes.items())
         )

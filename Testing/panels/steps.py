@@ -98,3 +98,16 @@ def reopen(user, host, folder):
     slicer.mrmlScene.Clear()
     host.load_scene(folder / "scene.mrb")
     user.wait(0.15)
+
+
+def plotted():
+    """Return the names of the curves below the views."""
+    view = slicer.mrmlScene.GetSingletonNode("TaskDenoise", "vtkMRMLPlotViewNode")
+    chart = view and view.GetPlotChartNode()
+    return [chart.GetNthPlotSeriesNode(k).GetName() for k in range(chart.GetNumberOfPlotSeriesNodes())] if chart else []
+
+
+def tabled():
+    table = slicer.mrmlScene.GetSingletonNode("TaskDenoise", "vtkMRMLTableViewNode").GetTableNode()
+    rows, columns = range(table.GetNumberOfRows()), range(table.GetNumberOfColumns())
+    return {table.GetColumnName(k): [table.GetCellText(row, k) for row in rows] for k in columns}

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from taskdenoise.evaluation.results import Evaluation
     from taskdenoise.scene.evaluations import Subject
 
+_VOLUME_FILES = ("nibabel", "pynrrd", "isal")
+
 
 def describe(module: ScriptedLoadableModule, help_text: str, credit: str, sample: str, logic: type) -> None:
     def on_started() -> None:
@@ -189,6 +191,7 @@ class DenoiseLogic(ScriptedLoadableModuleLogic):
         """
         from taskdenoise.scene import evaluations, trials
 
+        self.require(*_VOLUME_FILES)
         study, _basis = evaluations.lesion_study(self._subject(volume_node, options), markups_node)
         trials.write(volume_node, study, Path(folder))
 
@@ -205,6 +208,7 @@ class DenoiseLogic(ScriptedLoadableModuleLogic):
         """
         from taskdenoise.scene import trials
 
+        self.require(*_VOLUME_FILES)
         return trials.score(volume_node, Path(folder), returned)
 
     def results(self, table: Node) -> "Evaluation":

@@ -9,6 +9,7 @@ import qt
 from slicer.i18n import tr as _
 
 from taskdenoise.panels.background import Background
+from taskdenoise.panels.dependencies import installing_as_needed
 from taskdenoise.panels.labels import set_available, set_note
 from taskdenoise.panels.result_export import ResultExport
 from taskdenoise.panels.study_run import StudyRun
@@ -61,7 +62,9 @@ class OtherTool:
 
     def _write(self, folder: Path) -> Iterator[object]:
         study, checksum = self._widget.study(), trials.checksum_of(self._panel.controls["Input"])
-        yield from call_with_study("write_trials", study, lambda _message: None, folder=str(folder))
+        yield from installing_as_needed(
+            lambda: call_with_study("write_trials", study, lambda _message: None, folder=str(folder))
+        )
         trials.note_origin(folder, checksum)
         done = _('Wrote "{name}". Denoise its scans into another folder, under the same names, and press Score.')
         self.run.message = done.format(name=folder.name)
@@ -72,7 +75,8 @@ class OtherTool:
     def _on_score(self) -> None:
         def job(on_message: Callable[[Message], None]) -> Iterator[object]:
             trials.check_origin(Path(written), self._panel.controls["Input"])
-            return call("score_trials", {"folder": written, "returned": {Path(returned).name: returned}}, on_message)
+            arguments = {"folder": written, "returned": {Path(returned).name: returned}}
+            return installing_as_needed(lambda: call("score_trials", arguments, on_message))
 
         if self.run.is_running:
             self.run.stop(_("Cancelled."))

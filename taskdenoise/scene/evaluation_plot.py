@@ -6,7 +6,7 @@ from dataclasses import replace
 from slicer.i18n import tr as _
 
 from taskdenoise.evaluation.findings import ContrastDetail, Threshold
-from taskdenoise.evaluation.presentation import COLUMNS, OUTCOME_COLOURS, method_colours, method_name, plain_columns
+from taskdenoise.evaluation.presentation import COLUMNS, OUTCOME_COLOURS, colours_of, method_name, plain_columns
 from taskdenoise.evaluation.results import Evaluation, LesionResult
 from taskdenoise.scene.charts import Chart, Curve
 
@@ -16,7 +16,7 @@ _SUMMARY = ("method", "d_prime", "interval", "change", "contrast_kept")
 
 def map_chart(evaluation: Evaluation) -> Chart:
     """The faintest lesion of each size that can be detected. A cross marks each size at which a denoiser loses."""
-    found, colours = evaluation.map, _colours(evaluation)
+    found, colours = evaluation.map, colours_of(evaluation)
     assert found
     curves = [
         _of_thresholds(method_name(method), found.curve(method), colours[method], "Solid", "Circle")
@@ -31,7 +31,7 @@ def map_chart(evaluation: Evaluation) -> Chart:
 
 def level_chart(evaluation: Evaluation, lesion: LesionResult, sigma: float | None = None) -> Chart:
     """One lesion's d' against sigma or, in MRI, against the noise. The table is for `sigma`, if one is given."""
-    levels, colours, curves = sorted({row.sigma for row in lesion.rows}), _colours(evaluation), []
+    levels, colours, curves = sorted({row.sigma for row in lesion.rows}), colours_of(evaluation), []
     for method in dict.fromkeys(row.method for row in lesion.rows):
         rows = [row for row in lesion.rows if row.method == method]
         if len(rows) == 1:  # a method with no level is drawn across the whole range
@@ -49,7 +49,7 @@ def level_chart(evaluation: Evaluation, lesion: LesionResult, sigma: float | Non
 
 def dose_chart(evaluation: Evaluation, lesion: LesionResult) -> Chart:
     """One lesion's d' against dose, in CTDIvol if the scan's is known."""
-    colours, curves, ctdi = _colours(evaluation), [], lesion.facts.get("ctdi_vol_mgy")
+    colours, curves, ctdi = colours_of(evaluation), [], lesion.facts.get("ctdi_vol_mgy")
     for each in lesion.doses:
         x = [percent * (ctdi or 100) / 100 for percent in each.percents]
         curves.append(Curve(method_name(each.method), x, each.d_prime, colours[each.method], marker="Circle"))
@@ -68,7 +68,7 @@ def dose_chart(evaluation: Evaluation, lesion: LesionResult) -> Chart:
 
 def scores_chart(evaluation: Evaluation) -> Chart:
     """Each lesion's d' before and after a tool outside Slicer, against its number."""
-    colours, rows = _colours(evaluation), [row for lesion in evaluation.lesions for row in lesion.main_rows]
+    colours, rows = colours_of(evaluation), [row for lesion in evaluation.lesions for row in lesion.main_rows]
     numbers = range(1, len(evaluation.lesions) + 1)
     curves = [
         Curve(
@@ -84,11 +84,6 @@ def scores_chart(evaluation: Evaluation) -> Chart:
     columns = plain_columns(rows, evaluation.modality)
     summary = {COLUMNS[key].title: columns[COLUMNS[key].title] for key in ("lesion", *_SUMMARY[:-1])}
     return Chart(_("Scores of another tool"), _("Lesion"), "d'", curves, summary)
-
-
-def _colours(evaluation: Evaluation) -> dict[str, str]:
-    methods = evaluation.map.methods if evaluation.map else []
-    return method_colours([*methods, *(row.method for row in evaluation.rows)])
 
 
 def _titled(title: str, evaluation: Evaluation) -> str:
