@@ -48,6 +48,7 @@ class SNACDLLogic(DenoiseLogic):
         strength: float = 1.0,
         *,
         look: str = "natural",
+        joint: bool = True,
         phase: Node | None = None,
         noise_level: float | None = None,
         noise_factor: float = 1.0,
@@ -60,10 +61,11 @@ class SNACDLLogic(DenoiseLogic):
         """Denoise an MR volume. The result is a magnitude.
 
         Args:
-            volume_node: A magnitude or complex volume, one from `load_raw`, or a sequence.
+            volume_node: A magnitude, complex or diffusion-weighted volume, one from `load_raw`, or a sequence.
             whiten: Whether to decorrelate the coils' noise. It acts only on a volume with coil data.
             strength: As for `td.denoise_mri`.
             look: As for `td.denoise_mri`.
+            joint: Whether the frames of a series are denoised together.
             phase: The volume that holds the phase of a magnitude.
             noise_level: As for `td.denoise_mri`.
             noise_factor: As for `td.denoise_mri`.
@@ -74,12 +76,12 @@ class SNACDLLogic(DenoiseLogic):
             progress: As for `td.denoise_mri`.
 
         Returns:
-            The result and the residual, as volumes or as sequences.
+            The result and the residual, of the same kind as the input.
         """
         from taskdenoise.scene import mri
 
         chosen = {"whiten": whiten, "noise_level": noise_level, "noise_factor": noise_factor, **mri.chosen_model(model)}
-        settings = MriSettings(strength=strength, look=look, device=device, **chosen)
+        settings = MriSettings(strength=strength, look=look, joint=joint, device=device, **chosen)
         self.require()
         return mri.denoise(volume_node, settings, mri.companions(volume_node, phase), (denoised, residual), progress)
 
@@ -145,29 +147,42 @@ class SNACDLLogic(DenoiseLogic):
         return join_pair(real, imaginary)
 
     def load_raw(
-        self, path: Path | str, *, axes: str | None = None, domain: str | None = None, variable: str | None = None
+        self,
+        path: Path | str,
+        *,
+        axes: str | None = None,
+        domain: str | None = None,
+        variable: str | None = None,
+        spacing: Sequence[float] | None = None,
+        calibration: str | None = None,
+        zero_fill: bool = False,
     ) -> Node:
-        """Load raw data. Further frames of the file are added to the scene as well.
+        """Load raw data, or a series. Further frames of coil data are added to the scene as well.
 
         Args:
-            path: An ISMRMRD, fastMRI, Siemens, BART, NumPy or MATLAB file.
+            path: An ISMRMRD, fastMRI, Siemens, BART, NumPy or MATLAB file; a 4D NIfTI or NRRD file; or any one
+                file of a 4D DICOM series.
             axes: For a bare array, its axes in order, such as "coil,z,y,x".
             domain: For a bare array, "image" or "kspace".
             variable: Which array to take, where a file has several.
+            spacing: For a bare array, the size of a voxel in mm along x, y and z.
+            calibration: For an accelerated array, another array of its file, or a file, with the calibration scan.
+            zero_fill: Whether to leave the missing side of partial Fourier empty.
 
         Returns:
-            A magnitude volume with the coil data behind it.
+            A magnitude volume with the coil data behind it or, for a series without coils, a sequence.
         """
         from taskdenoise.io.raw import ArrayHints
         from taskdenoise.panels.dependencies import install_for, readers_for
         from taskdenoise.scene import mri
 
         self.require(*readers_for(Path(path)))
+        hints = ArrayHints(axes, domain, variable, spacing, calibration, zero_fill)
         try:
-            return mri.load_raw(Path(path), ArrayHints(axes, domain, variable))
+            return mri.load_raw(Path(path), hints)
         except Exception as error:
             install_for(error)
-        return mri.load_raw(Path(path), ArrayHints(axes, domain, variable))
+        return mri.load_raw(Path(path), hints)
 
     def load_sample(self) -> Node:
         """Add a real abdominal slice as eight simulated low-field coils. Nothing is downloaded."""

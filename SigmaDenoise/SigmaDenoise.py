@@ -103,7 +103,7 @@ class SigmaDenoiseLogic(DenoiseLogic):
                 `observer` is "npw", "npwe" or "cho". `realisations` is the number of scored images of each class,
                 from 24 to 2,000, and `seed` fixes their noise.
                 `sigmas` lists the sigmas to try. `photons` and `filter_name` simulate a `td.Dose` instead of the
-                scan's own noise. `redcnn=True` adds that slow control. `compare`, `doses` and `assume_original` are
+                scan's own noise. `redcnn=False` drops that slow control. `compare`, `doses` and `assume_original` are
                 as for `td.evaluate`. The settings of `denoise`, such as `look`, choose what is evaluated.
 
         Returns:

@@ -56,7 +56,10 @@ def page():
     parts += [entry("td.", definitions(path)[name]) for path, names in PYTHON.items() for name in names]
     for title, (path, name) in CONSOLE.items():
         methods = (node for node in definitions(path)[name].body if isinstance(node, ast.FunctionDef))
-        parts += [f"## {title}\n", *(entry("logic.", node) for node in methods if node.name != "require")]
+        parts += [
+            f"## {title}\n",
+            *(entry("logic.", node) for node in methods if node.name not in ("require", "_subject")),
+        ]
     return "\n".join(parts)
 
 

@@ -1,5 +1,7 @@
 """MR series: loaded by the panel or by Slicer, and denoised together."""
 
+from dataclasses import replace
+
 import nibabel
 import numpy as np
 import pytest
@@ -53,20 +55,21 @@ def test_mosaics_are_previewed_together_and_exported_with_their_b_values(user, h
     np.testing.assert_allclose([frame.voxels for frame in written], together, atol=0.1)
     np.testing.assert_allclose([frame.diffusion for frame in written], GRADIENTS, atol=1e-6)
 
-    panel.ui.jointBox.checked = False
-    assert "in the scene" not in panel.ui.statusLabel.text
     panel.load(str(folder / "4.dcm"))
     user.wait_until(lambda: "DICOM module" in panel.ui.statusLabel.text)
 
 
 def test_a_diffusion_weighted_volume_comes_back_as_one_with_its_gradients(user, host, tmp_path):
-    write_volume_file(read_frames(write_slices(tmp_path / "in", list(mosaics()))), tmp_path / "dwi.nrrd", {})
+    frames = read_frames(write_slices(tmp_path / "in", list(mosaics())))
+    frames += [replace(frame, voxels=frame.voxels[::-1]) for frame in frames]  # Slicer saves four as a colour
+    write_volume_file(frames, tmp_path / "dwi.nrrd", {})
     node, panel = host.load(tmp_path / "dwi.nrrd"), host.select("SNACDL")
     apply(user, panel, node)
     reopen(user, host, tmp_path)
     node = slicer.util.getNode("dwi")
     from_panel = arrayFromVolume(made := find_output(node, "denoised", DIFFUSION)).copy()
-    np.testing.assert_allclose(np.moveaxis(from_panel, -1, 0), td.denoise_mri(FRAMES, spacing_mm=SPACING), atol=0.05)
+    wanted = td.denoise_mri(np.array([frame.voxels for frame in frames]), spacing_mm=SPACING)
+    np.testing.assert_allclose(np.moveaxis(from_panel, -1, 0), wanted, atol=0.05)
     assert [made.GetBValue(k) for k in range(4)] == pytest.approx([each[0] for each in GRADIENTS], abs=0.01)
     np.testing.assert_allclose(made.GetDiffusionGradient(2), node.GetDiffusionGradient(2), atol=1e-5)
 

@@ -135,9 +135,7 @@ def test_coil_data_and_its_noise_scan_come_back_with_a_saved_scene(count, mri, a
 
     scan = simulate_scan(abdomen[:, :64, :80], 5, rng, coils=count)
     noise_scan = coil_noise(scan.covariance, (60,), rng)
-    add_coil_sets(
-        [_coil_set(Volume(scan.coils, np.eye(3)[::-1], np.zeros(3), "", noise_scan=noise_scan))], Path("raw.h5")
-    )
+    add_coil_sets([_coil_set(Volume(scan.coils, np.eye(3)[::-1], np.zeros(3), "", noise_scan=noise_scan))], "raw")
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "a.mrb"))
     slicer.mrmlScene.Clear()
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "a.mrb"), True)

@@ -175,6 +175,7 @@ class MriPanel(DenoisePanel):
     def _load(self, path: str | None) -> Iterator[object]:
         hints = {"axes": self.ui.axesEdit.text or None, "domain": _DOMAINS[self.ui.domainBox.currentIndex]}
         hints |= {"variable": self.ui.variableEdit.text or None, "spacing": self._spacing()}
+        hints |= {"calibration": self.ui.calibrationEdit.text or None, "zero_fill": self.ui.zeroFillBox.checked}
         found: list[CoilSet] = []
         yield from fetch_coil_sets({"path": path, "hints": hints}, found)
         self.take_input(mri.add_loaded(found, Path(path) if path else None))

@@ -1,6 +1,5 @@
 """What a volume's DICOM files say that Slicer's reader leaves out."""
 
-import json
 from functools import lru_cache
 from pathlib import Path
 

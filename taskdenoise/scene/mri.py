@@ -21,7 +21,7 @@ from taskdenoise.scene import Node, series
 from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes, whitened_combination
 from taskdenoise.scene.freshness import Companions
 from taskdenoise.scene.outputs import ROLES, check_outputs, store_outputs
-from taskdenoise.scene.sequences import at_same_time, frames_of
+from taskdenoise.scene.sequences import at_same_time, frames_of, sequence_behind
 from taskdenoise.scene.volumes import volume_of
 
 _SAMPLE = "Low-field abdomen"
@@ -55,7 +55,8 @@ def estimate_noise(node: Node, given: Companions, settings: MriSettings) -> dict
 
 
 def load_raw(path: Path | None, hints: ArrayHints) -> Node:
-    return add_loaded(read_coil_sets(path, hints), path)
+    node = add_loaded(read_coil_sets(path, hints), path)
+    return sequence_behind(node) or node
 
 
 def add_loaded(found: Sequence[CoilSet], path: Path | None) -> Node:

@@ -54,7 +54,7 @@ def export_dicom(channel: Channel, address: dict[str, Any], **arguments: Any) ->
     export_over_source(_attached(channel, address)["voxels"], **arguments)
 
 
-def load_raw(channel: Channel, path: str | None, hints: dict[str, str | None]) -> None:
+def load_raw(channel: Channel, path: str | None, hints: dict[str, Any]) -> None:
     for number, found in enumerate(read_coil_sets(Path(path) if path else None, ArrayHints(**hints))):
         facts = dict(vars(found))
         arrays = {name: array for name in CoilSet.ARRAYS if (array := facts.pop(name)) is not None}
