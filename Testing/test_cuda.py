@@ -32,9 +32,12 @@ def test_ct_is_the_same_on_both_devices(model):
     np.testing.assert_allclose(on_gpu, on_cpu, atol=0.05)
 
 
-def test_thin_slices_are_the_same_on_both_devices():
-    on_gpu, on_cpu = (td.denoise_ct(body(30), (1, 0.7, 0.7), device=device) for device in ("cuda", "cpu"))
-    assert rms(on_gpu - on_cpu) < 0.4  # the CPU may work in bfloat16
+@pytest.mark.parametrize("spacing", [(1, 0.7, 0.7), (0.5, 0.1, 0.1), (3, 0.7, 0.7)])
+def test_slabs_of_slices_are_the_same_on_both_devices(spacing):
+    hu = body(61, 100)
+    hu[:, :10] = -3024
+    on_gpu, on_cpu = (td.denoise_ct(hu, spacing, device=device) for device in ("cuda", "cpu"))
+    assert rms(on_gpu - on_cpu) < 0.4 and np.all(on_gpu[:, :10] == -3024)  # the CPU may work in bfloat16
 
 
 @pytest.mark.parametrize("kind", [np.asarray, np.abs])

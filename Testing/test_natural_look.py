@@ -1,5 +1,6 @@
 """The natural look's promises, on a small share of the lesion check."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -29,6 +30,16 @@ def test_a_small_ct_lesion_stays_detectable_while_the_noise_falls_and_keeps_its_
     assert left < most_noise and grain > 0.7
     own, gaussian = spots(pictures, natural, [3], draws=2)
     assert own[0] < 1.2 * gaussian[0]
+
+
+def test_a_ct_lesion_stays_detectable_in_noise_that_does_not_fall_at_low_frequencies(rng):
+    pictures = [
+        replace(each, noisy=each.truth + 30 * rng.standard_normal(each.truth.shape, np.float32))
+        for each in scans.flat_tissue("sharp", 2, rng)
+    ]
+    natural = remembered(partial(ct_result, "natural"))
+    assert share_of_d_prime(Trial(pictures, 3, ct_input, 600), natural, ct_input)[0] > 0.93
+    assert noise_figures(pictures, natural)[0] < 0.57 * noise_figures(pictures, ct_input)[0]
 
 
 @pytest.mark.parametrize("kind", ["magnitude", "complex"])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from taskdenoise.core.errors import InputError
 
 if TYPE_CHECKING:
-    from taskdenoise.api import denoise_coils, denoise_ct, denoise_mri
+    from taskdenoise.api import denoise_coils, denoise_ct, denoise_mri, slice_thickness
     from taskdenoise.ct.simulation import Dose, simulate_low_dose
     from taskdenoise.evaluation.api import contrast_detail, evaluate, sample_lesions, write_trials
     from taskdenoise.evaluation.exchange import score_trials
@@ -37,6 +37,7 @@ __all__ = [
     "score_trials",
     "sensitivity_maps",
     "simulate_low_dose",
+    "slice_thickness",
     "write_trials",
 ]
 
@@ -45,6 +46,7 @@ _HOMES = {
     "denoise_ct": "taskdenoise.api",
     "denoise_coils": "taskdenoise.api",
     "denoise_mri": "taskdenoise.api",
+    "slice_thickness": "taskdenoise.api",
     "sensitivity_maps": "taskdenoise.mri.coils",
     "detectability": "taskdenoise.evaluation.observers",
     "evaluate": "taskdenoise.evaluation.api",

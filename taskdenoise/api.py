@@ -11,6 +11,7 @@ from taskdenoise import pipeline
 from taskdenoise.core.arrays import Array, Floats, Progress
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.planes import acquired_planes, choose_planes
+from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.denoisers.interface import Scan
 from taskdenoise.denoisers.settings import CtSettings, MriSettings, Settings
 
@@ -31,6 +32,7 @@ def denoise_ct(
     not_hu: bool = False,
     air: float | None = None,
     water: float | None = None,
+    slice_thickness_mm: float | None = None,
     weights: Path | str | None = None,
     device: str = "auto",
     progress: Progress | None = None,
@@ -55,6 +57,8 @@ def denoise_ct(
         not_hu: Says that the scan is CT in other units, such as cone-beam or micro-CT, at any scale and offset.
         air: For such a scan, the value of air. By default it is read from the scan.
         water: Likewise, the value of water or soft tissue.
+        slice_thickness_mm: For thin slices, their thickness, which says how much noise they share. By default that
+            is read from the noise, as `td.slice_thickness` does.
         weights: A file from `taskdenoise train ct`, instead of the shipped weights.
         device: "auto", "cpu" or "cuda".
         progress: Called with the slices done and their total. An exception from it stops the job.
@@ -71,10 +75,33 @@ def denoise_ct(
         not_hu=not_hu,
         air=air,
         water=water,
+        slice_thickness_mm=slice_thickness_mm,
         weights=weights,
         device=device,
     )
     return _denoise_image(hu, "The volume", spacing_mm, directions, settings, progress)
+
+
+def slice_thickness(hu: ArrayLike, spacing_mm: Sequence[float], directions: Array | None = None) -> float | None:
+    """Read the thickness of thin CT slices from how much of their noise they share, as `denoise_ct` does.
+
+    Args:
+        hu: A [z, y, x] volume, in Hounsfield units.
+        spacing_mm: As for `denoise_ct`.
+        directions: As for `denoise_ct`.
+
+    Returns:
+        The thickness in mm, or None for a lone slice or slices without noise. Slices that share no noise give 0.55
+        of their step, and may be thinner. Anatomy in a scan with little noise makes them seem thicker.
+    """
+    from taskdenoise.ct.shared_noise import Thickness
+
+    volume = np.asarray(hu)
+    pipeline.check(volume, "The volume", CtSettings(assume_hu=True))
+    check_finite(volume, "The volume")
+    planes = choose_planes(volume.shape, spacing_mm, directions)
+    slices = planes.view(volume)
+    return Thickness(slices, planes.slice_mm).among(range(len(slices)))
 
 
 def denoise_mri(

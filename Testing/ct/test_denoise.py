@@ -9,6 +9,7 @@ from scipy import ndimage, optimize
 
 import taskdenoise as td
 from taskdenoise.core.blur import blur
+from taskdenoise.denoisers import ct
 from taskdenoise.denoisers.settings import CT_MODELS
 from taskdenoise.io import samples
 from taskdenoise.runtime import runner, tiles
@@ -157,6 +158,7 @@ def test_the_result_does_not_depend_on_how_the_volume_is_split(monkeypatch):
 
 
 def test_a_failing_gpu_hands_over_to_the_cpu(monkeypatch, caplog):
+    monkeypatch.setattr(ct, "slab_length", lambda _: 2)  # the same on both, since it changes the rounding
     expected = td.denoise_ct(body(), SPACING)
     monkeypatch.setattr(runner, "choose_device", lambda *_, **__: DeviceChoice(torch.device("meta"), "holds no data"))
     np.testing.assert_array_equal(td.denoise_ct(body(), SPACING), expected)

@@ -1,6 +1,7 @@
 """`fast` in three dimensions."""
 
 import weakref
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,11 +14,15 @@ from benchmarks.lesion_pictures import ct_noise
 from benchmarks.sphere_scores import SphereTrial, flat_stack, grain_lengths
 from taskdenoise.core.planes import choose_planes
 from taskdenoise.ct import thin_stream
+from taskdenoise.ct.networks import FastNetworks
+from taskdenoise.ct.thin_network import Voxel
+from taskdenoise.denoisers import ct, thin
 from taskdenoise.denoisers.interface import Scan, load_denoiser
 from taskdenoise.denoisers.settings import CtSettings
-from taskdenoise.runtime.streaming import mirrored, streamed
+from taskdenoise.runtime.streaming import Stage, mirrored, nearest, streamed
+from taskdenoise.runtime.tensors import load_state, to_array, to_tensor
 from taskdenoise.runtime.weight_files import read_model, write_weights
-from Testing.phantoms import body, radius, rms
+from Testing.phantoms import body, radius, rms, write_image
 
 THIN = (1.0, 0.7, 0.7)
 
@@ -35,23 +40,26 @@ def weights_without_3d(tmp_path):
     return tmp_path / "flat.safetensors"
 
 
-def test_streaming_gives_what_whole_volumes_do_and_each_stage_sees_a_slice_once(rng):
+@pytest.mark.parametrize("stand_in", [mirrored, nearest])
+def test_streaming_gives_what_whole_volumes_do_and_each_stage_sees_a_slice_once(stand_in, rng):
     seen = []
 
-    def stage(state, before, after):
-        seen.append(len(before))
-        return (state[0] + 2 * before + 3 * after,)
+    def run(state, *near):
+        seen.append(len(state[0]))
+        return (state[0] + sum(k * each for k, each in enumerate(near, 2)),)
 
     for _ in range(40):
         count, depth, slab = (int(n) for n in rng.integers((2, 1, 1), (20, 5, 6)))
+        stages = [Stage(run, int(reach)) for reach in rng.integers(4, size=depth)]
         values = expected = torch.tensor(rng.integers(9, size=(count, 2, 3)))
-        for _ in range(depth):
-            before, after = (expected[[mirrored(k + side, count) for k in range(count)]] for side in (-1, 1))
-            expected = expected + 2 * before + 3 * after
+        for _, reach in stages:
+            lags = [lag for lag in range(-reach, reach + 1) if lag]
+            (expected,) = run([expected], *(expected[[stand_in(k + lag, count) for k in range(count)]] for lag in lags))
         start = int(rng.integers(count))
         wanted = range(start, int(rng.integers(start, count)) + 1)
         seen.clear()
-        made = list(streamed([stage] * depth, values.__getitem__, wanted, count, slab))
+        read = partial(map, [(each,) for each in values].__getitem__)
+        made = [each for (each,) in streamed(stages, read, wanted, count, slab=slab, stand_in=stand_in)]
         assert torch.equal(torch.stack(made), expected[wanted.start : wanted.stop])
         assert sum(seen) <= 2 * depth * count and max(seen) <= 2 * slab
 
@@ -59,12 +67,31 @@ def test_streaming_gives_what_whole_volumes_do_and_each_stage_sees_a_slice_once(
 def test_streaming_holds_only_a_few_slices():
     alive = weakref.WeakSet()
 
-    def read(_):
-        alive.add(image := torch.zeros(1))
-        return image
+    def read(indices):
+        for _ in indices:
+            alive.add(image := torch.zeros(1))
+            yield (image,)
 
-    stages = [lambda state, before, after: (before + after,)] * 4
-    assert max(len(alive) for _ in streamed(stages, read, range(200), 200, 1)) <= 4
+    stages = [Stage(lambda state, before, after: (before + after,), 1)] * 4
+    assert max(len(alive) for _ in streamed(stages, read, range(200), 200, slab=1, stand_in=mirrored)) <= 4
+
+
+@pytest.mark.parametrize("spacing", [THIN, (3, 0.7, 0.7)])
+def test_slabs_as_long_as_a_gpus_give_what_single_slices_do(spacing, monkeypatch):
+    hu = body(11, 44)
+    hu[:, :6] = -3024
+    one_by_one = td.denoise_ct(hu, spacing)
+    for module in (ct, thin, thin_stream):
+        monkeypatch.setattr(module, "slab_length", lambda _: 4)
+    assert rms(td.denoise_ct(hu, spacing) - one_by_one) < 0.2  # the CPU may work in bfloat16
+
+
+@pytest.mark.parametrize("count", [2, 3, 8])
+def test_the_network_streams_what_it_was_trained_to_give(count):
+    hu, network = to_tensor(body(count, 32)), FastNetworks(**read_model("fast").description["options"])
+    load_state(network, read_model("fast").arrays)
+    trained = network.thin.volumes(hu[:, None], torch.tensor([Voxel(*THIN[:2]).encoded()]), torch.float32)
+    assert rms(to_array(trained[:, 0]) - smooth(to_array(hu))) < 0.4
 
 
 @pytest.mark.parametrize("spacing", [THIN, (0.5, 0.7, 0.7)])
@@ -115,6 +142,34 @@ def test_a_sphere_gains_from_the_slices_that_it_spans_and_the_noise_is_not_drawn
     before, after = (stack.noise_in(hu) for hu in (stack.noisy, natural(stack, stack.noisy)))
     assert after.std() < 0.5 * before.std()
     assert np.divide(*grain_lengths(after, THIN)) == pytest.approx(np.divide(*grain_lengths(before, THIN)), rel=0.15)
+
+
+@pytest.mark.parametrize("diameter_mm", [6, 12])
+def test_a_disc_that_lies_in_one_slice_stays_as_detectable(diameter_mm, rng):
+    trial = SphereTrial(flat_stack("Hann", (13, 448, 448), rng), diameter_mm, rounds=2, flat=True)
+    assert trial.score(METHODS["`natural`"])[0] >= 0.95 * trial.score(lambda _, hu: hu)[0]
+
+
+@pytest.mark.parametrize(("correlation", "thickness_mm"), [(0.25, 1.0), (0.7, 1.97)])
+def test_the_thickness_is_read_from_the_noise(correlation, thickness_mm, rng):
+    hu = flat_stack("Hann", (8, 96, 96), rng, correlation=correlation).noisy
+    assert td.slice_thickness(hu, THIN) == pytest.approx(thickness_mm, rel=0.06)
+    assert td.slice_thickness(hu[:1], THIN) is td.slice_thickness(0 * hu, THIN) is None
+
+
+def test_the_thickness_is_shown_and_a_given_one_is_used_and_recorded(command, tmp_path):
+    hu = body(6, 64) + ndimage.gaussian_filter(np.roll(body(6, 64, seed=1) - body(6, 64, noise=0), 9, 1), (1, 0, 0))
+    scan = write_image(tmp_path / "in.nrrd", hu, THIN[::-1])
+    assert f"slices {td.slice_thickness(hu, THIN):.2g} mm thick" in command("ct", scan, tmp_path / "read.nrrd")
+    command("ct", scan, tmp_path / "given.nrrd", "--slice-thickness-mm", 3)
+    assert b"SliceThickness:=3.0" in (tmp_path / "given.nrrd").read_bytes()
+    command("ct", scan, tmp_path / "wrong.nrrd", "--slice-thickness-mm", 0, refusal="slice thickness must be")
+
+
+def test_the_true_thickness_gives_what_the_estimate_does_and_a_false_one_leaves_more_noise(rng):
+    hu = flat_stack("Hann", (8, 64, 64), rng, correlation=0.7).noisy
+    read, true, false = (smooth(hu, slice_thickness_mm=mm) - 40 for mm in (None, 2, 0.5))
+    assert rms(true - read) < 0.25 * rms(false - read) and rms(false) > 1.1 * rms(read)
 
 
 def test_a_strong_edge_along_z_stays_sharp(rng):

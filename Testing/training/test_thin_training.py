@@ -40,7 +40,7 @@ def test_examples_are_finite_and_span_voxel_sizes_and_shared_noise(rng):
     slab = prepare_slab(body(24, 48, noise=2), Voxel(0.5, 0.8), rng)
     examples = [draw_example(slab, 6, 32, 4, rng) for _ in range(80)]
     assert all(np.isfinite([one.noisy, one.target, *one.lesions]).all() for one in examples)
-    steps, pixels = np.transpose([one.voxel for one in examples])
+    steps, pixels = np.transpose([one.voxel[:2] for one in examples])
     assert steps.min() < 0.6 and steps.max() > 1.4 and pixels.min() < 0.4 and pixels.max() > 0.9
     noises = [noise for one in examples if (noise := one.noisy - one.target).std() > 10]
     shared = [np.mean(noise[1:] * noise[:-1]) / noise.var() for noise in noises]

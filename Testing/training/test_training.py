@@ -9,6 +9,7 @@ import taskdenoise as td
 from taskdenoise.mri.simulation import simulate_scan
 from taskdenoise.runtime.weight_files import read_model, read_weights
 from taskdenoise.training import adaptation, ct, loop, mri
+from taskdenoise.training.ct_scans import load_runs
 from taskdenoise.training.patients import patient_of, split_by_patient
 from Testing.phantoms import body, rms, write_image
 
@@ -37,7 +38,7 @@ def test_training_ct_learns_to_denoise(scans, tmp_path, command):
 @pytest.mark.parametrize("model", ["scnn", "redcnn"])
 def test_a_resumed_run_ends_where_an_unbroken_one_does(model, scans, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "_CHECKPOINT_STEPS", 2)
-    runs = ct.load_runs(scans, 0)
+    runs = load_runs(scans, 0)
 
     def train(name, report=lambda *_: None, steps=5):
         loop.train(

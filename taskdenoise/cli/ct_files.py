@@ -36,5 +36,7 @@ def denoise_file(
         scale = Scale(*(denoised.frames[0].summary[key] for key in ("air", "water")))
         window = (window[0] * scale.units_a_hu, scale.water + window[1] * scale.units_a_hu)
         note = f"{note} Took {scale}; --air and --water set them.".strip()
+    if settings.slice_thickness_mm is None and (thickness := denoised.frames[0].summary.get("slice_thickness_mm")):
+        note = f"{note} The noise is that of slices {thickness:.2g} mm thick; --slice-thickness-mm sets it.".strip()
     outputs.write(frames, results, denoised.provenance, planes, window=window, title=f"Result: {how}")
     return "\n".join(filter(None, (note, f"Denoised with {how}. {denoised.device}", f"Wrote {outputs}")))

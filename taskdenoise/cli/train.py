@@ -116,8 +116,9 @@ def train_ct(data: Path, model: str, thin: bool, **settings: Any) -> None:
     if thin and not (model == "fast" and settings["start_from"]):
         raise InputError('--thin goes on from weights of the model fast. Give them, or "shipped", with --start-from.')
     run = _Run(model, **settings)
-    from taskdenoise.training.ct import CtTask, load_runs
-    from taskdenoise.training.ct_thin import ThinTask, load_slabs
+    from taskdenoise.training.ct import CtTask
+    from taskdenoise.training.ct_scans import load_runs, load_slabs
+    from taskdenoise.training.ct_thin import ThinTask
 
     with progress_bar("Preparing scans") as (bar, line):
         scans = (data, run.seed, lambda: bar.advance(line), run.workers)

@@ -10,23 +10,28 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from taskdenoise.ct.fast_network import FastNetwork, halved, local_noise_level, pixel_shuffled, tissue_and_noise
+from taskdenoise.ct.shared_noise import compared, unlikeness
 from taskdenoise.runtime.blocks import Block, Pointwise
 from taskdenoise.runtime.precision import lowered
 from taskdenoise.runtime.streaming import Stage, State
 
-THICKEST_STEP_MM = 2.6
+THICKEST_STEP_MM, FINEST_PIXEL_MM = 2.6, 0.3
 _TRAINED_MM = {"step": (0.4, THICKEST_STEP_MM), "pixel": (0.25, 1.2)}
 _USUAL_MM = {"step": 1.0, "pixel": 0.7}
+_IDENTICAL = 0.1
 
 
 class Voxel(NamedTuple):
     step_mm: float
     pixel_mm: float
+    shared_noise: float | None = None
+    """The correlation of the noise in adjacent slices, where it is not to be measured."""
 
     def encoded(self) -> list[float]:
-        """Return what the network is told: logarithms, kept within the sizes that it has seen."""
-        sizes = {"step": self.step_mm, "pixel": self.pixel_mm}
-        return [math.log(min(max(sizes[k], low), high) / _USUAL_MM[k]) for k, (low, high) in _TRAINED_MM.items()]
+        """Return what the network is told. The sizes are logarithms, kept within those that it has seen."""
+        sizes, shared = {"step": self.step_mm, "pixel": self.pixel_mm}, self.shared_noise or 0
+        told = [math.log(min(max(sizes[k], low), high) / _USUAL_MM[k]) for k, (low, high) in _TRAINED_MM.items()]
+        return [*told, float(self.shared_noise is not None), *map(unlikeness, (shared, shared, shared**4))]
 
 
 def network_reach(depths: Sequence[int]) -> int:
@@ -73,10 +78,10 @@ class ThinNetwork(FastNetwork):
             (self.decode_middle, partial(_up, self.up_to_fine)),
             (self.decode_fine, self._finish),
         ]
-        later: list[Stage] = []
+        later: list[Callable[..., State]] = []
         for (*inner, last), leave in levels:
             later += [*(partial(_block_stage, block, None) for block in inner), partial(_block_stage, last, leave)]
-        return [partial(self._begin, voxels, precision), *later]
+        return [Stage(run, 1) for run in (partial(self._begin, voxels, precision), *later)]
 
     def volumes(self, hu: Tensor, voxels: Tensor, precision: torch.dtype) -> Tensor:
         """Denoise [z, n, y, x] HU at once, as training does. Beyond each end lies the mirror image."""
@@ -86,7 +91,7 @@ class ThinNetwork(FastNetwork):
             features = state[0].permute(0, 2, 3, 1)  # or the gradients would come back in another layout
             mirrored = torch.cat([features[count : 2 * count], features, features[-2 * count : -count]])
             before, after = (part.permute(0, 3, 1, 2) for part in (mirrored[: -2 * count], mirrored[2 * count :]))
-            state = stage(state, before, after)
+            state = stage.run(state, before, after)
         return hu - state[0].reshape(hu.shape)
 
     def _begin(self, voxels: Tensor, precision: torch.dtype, state: State, before: Tensor, after: Tensor) -> State:
@@ -94,14 +99,16 @@ class ThinNetwork(FastNetwork):
         hu = torch.cat([centre, before, after], 1)
         half = halved(hu)
         quarter = halved(half)
-        unshared, loudest = _compared(half)
+        unlike, loudest = compared(half[:, [2, 0, 1]])
         # Features pass between slices, so a blank slice must not measure its neighbours in a tiny unit.
         unit_coarse = torch.maximum(local_noise_level(centre), 0.4 * loudest)
         unit_middle = F.interpolate(unit_coarse, scale_factor=2, mode="bilinear")
         unit_fine = F.interpolate(unit_middle, scale_factor=2, mode="bilinear")
         context = tissue_and_noise(quarter, unit_coarse)
-        told = voxels[:, :, None, None].expand_as(context)
-        setting = torch.cat([context, told, unshared], 1)
+        sizes, is_told, told = voxels[:, :, None, None].split([2, 1, 3], 1)
+        # Whatever the thickness, a slice's two neighbours are one and the same at the ends of a scan.
+        unlike = unlike.lerp(told, is_told * (unlike > _IDENTICAL))
+        setting = torch.cat([context, sizes.expand_as(context), unlike * 2 - 3], 1)
         # These filters subtract large, nearly equal numbers, which bfloat16 cannot.
         fine = self.look[0](hu).div_(unit_fine).to(precision)
         middle = self.look[1](half).div_(unit_middle).to(precision)
@@ -140,18 +147,3 @@ def _block_stage(
 
 def _up(layer: nn.Module, features: Tensor, skipped: Tensor, *kept: Tensor) -> State:
     return layer(features).add_(skipped), *kept
-
-
-def _compared(half: Tensor) -> tuple[Tensor, Tensor]:
-    """Return how far each two of three slices differ in texture (0 if unrelated, -3 if alike), and its most HU.
-
-    Volume files do not give the slice thickness, and this is what matters of it: overlapping slices share noise.
-    """
-    rows = half[..., ::2, :] - half[..., 1::2, :]
-    detail = rows[..., ::2] - rows[..., 1::2]
-    roots = halved(torch.cat([detail - detail.roll(1, 1), detail], 1).abs_().sqrt_())
-    local = F.avg_pool2d(
-        roots.contiguous(memory_format=torch.channels_last), (7, 1), 1, (3, 0), count_include_pad=False
-    )
-    local = F.avg_pool2d(local, (1, 7), 1, (0, 3), count_include_pad=False) + 0.1
-    return (local[:, :3] / local[:, 3:].mean(1, keepdim=True)).square() * 2 - 3, local[:, 3:].amax(1, True).square()

@@ -3,8 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from taskdenoise.core.arrays import Array, Floats, Mask
 from taskdenoise.core.blur import blur
@@ -18,11 +22,13 @@ from taskdenoise.denoisers.interface import Analysis, Denoiser, Maps, Scan
 from taskdenoise.denoisers.natural_ct import natural_ct
 from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.runtime.runner import Runner
+from taskdenoise.runtime.streaming import slab_length
 from taskdenoise.runtime.tiles import tiled
 from taskdenoise.runtime.weight_files import read_model
 
 _REACH_PIXELS = 128
 _REMEMBERED_SLICES = 12
+_SLAB_PIXELS = 16 * 512**2
 
 
 def _prepared(scan: Scan, index: int) -> tuple[Floats, Mask]:
@@ -50,13 +56,25 @@ class CtDenoiser(Denoiser):
     def trials(self, volumes: Array, index: int, planes: Planes, settings: CtSettings) -> Maps:
         """Simulated volumes have no padding, and the network takes them far sooner together."""
         stacks = volumes[:, planes.neighbours(index, volumes.shape[1])]
-        oversampled, no_padding = is_oversampled(stacks[0, 0], planes.pixel_mm), np.zeros(stacks.shape[2:], bool)
-        maps = {"smooth": self.denoise_stacks(stacks, settings.network_sigma, oversampled=oversampled)}
-        if settings.look != "smooth":
-            pairs = zip(blur(stacks[:, 0], settings.network_sigma), maps["smooth"], strict=True)
-            looks = [both_looks(*pair, no_padding, oversampled=oversampled)["natural"] for pair in pairs]
-            maps["natural"] = np.array(looks)
-        return maps
+        no_padding = np.zeros(stacks[:, 0].shape, bool)
+        oversampled = is_oversampled(stacks[0, 0], planes.pixel_mm)
+        if settings.look == "smooth":
+            return {"smooth": self.denoise_stacks(stacks, settings.network_sigma, oversampled=oversampled)}
+        natural, smooth = self.both_looks(stacks, no_padding, settings.network_sigma, oversampled=oversampled)
+        return {"natural": natural, "smooth": smooth}
+
+    def run_length(self, scan: Scan) -> int:
+        return max(1, min(slab_length(self.runner.choice.device), _SLAB_PIXELS // scan.slices[0].size))
+
+    def both_looks(self, stacks: Floats, padding: Mask, sigma: float, *, oversampled: bool) -> Floats:
+        """Take what `denoise_stacks` does, and the slices' padding. Return the natural look and the smooth one."""
+
+        def looks(_: object, given: Tensor, smooth: Tensor, padding: Tensor) -> Tensor:
+            smooth = without_noise_in_padding(given, smooth, padding)
+            return with_padding_marked(natural_ct(given, smooth, 8 if oversampled else 4), smooth, padding)
+
+        smooth = self.denoise_stacks(stacks, sigma, oversampled=oversampled)
+        return self.runner(looks, blur(stacks[:, 0], sigma), smooth, padding.astype(np.float32))
 
     def denoise_stacks(self, stacks: Floats, sigma: float = 0.0, *, oversampled: bool = False) -> Floats:
         """Take [n, 3, y, x] HU without padding (a slice, then two neighbours) and return [n, y, x], smooth."""
@@ -74,26 +92,27 @@ class CtAnalysis(Analysis):
         self._prepared = lru_cache(_REMEMBERED_SLICES)(partial(_prepared, scan))  # each is also a neighbour
 
     def maps(self, indices: range, settings: CtSettings) -> Iterator[Maps]:
+        denoiser, length = self.denoiser, self.denoiser.run_length(self.scan)
+        for start in range(0, len(indices), length):
+            for oversampled, alike in groupby(map(self._stack, indices[start : start + length]), itemgetter(0)):
+                _, stacks, padding = map(np.array, zip(*alike, strict=True))
+                looks = denoiser.both_looks(stacks, padding, settings.network_sigma, oversampled=oversampled)
+                yield from ({"natural": natural, "smooth": smooth} for natural, smooth in zip(*looks, strict=True))
+
+    def _stack(self, index: int) -> tuple[bool, tuple[Floats, ...], Mask]:
+        """Return whether a slice is oversampled, it and its neighbours, and its padding."""
         planes = self.scan.planes
-        for index in indices:
-            wanted = planes.neighbours(index, self.scan.count) if self.denoiser.reach(planes) != 0 else [index]
-            images, padding = zip(*map(self._prepared, wanted), strict=True)
-            stack = np.stack(images)
-            oversampled = is_oversampled(stack[0], planes.pixel_mm)
-            smooth = self.denoiser.denoise_stacks(stack[None], settings.network_sigma, oversampled=oversampled)[0]
-            yield both_looks(blur(stack[0], settings.network_sigma), smooth, padding[0], oversampled=oversampled)
+        wanted = planes.neighbours(index, self.scan.count) if self.denoiser.reach(planes) != 0 else [index]
+        images, padding = zip(*map(self._prepared, wanted), strict=True)
+        return is_oversampled(images[0], planes.pixel_mm), images, padding[0]
 
 
-def without_noise_in_padding(given: Floats, smooth: Floats, padding: Mask) -> Floats:
-    """Change `smooth` in place, but not where a mask's inside is mirrored."""
-    np.copyto(smooth, given, where=padding & (given < AIR_HU + 1))
-    return smooth
+def without_noise_in_padding(given: Tensor, smooth: Tensor, padding: Tensor) -> Tensor:
+    """But not where a mask's inside is mirrored. The padding is 1 or 0, since torch's masks are slow on a CPU."""
+    return smooth.lerp(given, (AIR_HU + 1 - given).sign_().relu_().mul_(padding))
 
 
-def both_looks(given: Floats, smooth: Floats, padding: Mask, *, oversampled: bool) -> Maps:
-    """Take a [y, x] slice with air for its padding, and the network's result, which is changed in place."""
-    smooth = without_noise_in_padding(given, smooth, padding)
-    maps = {"smooth": smooth, "natural": natural_ct(given, smooth, cell=8 if oversampled else 4)}
-    for image in maps.values():
-        np.copyto(image, np.nan, where=padding)
-    return maps
+def with_padding_marked(natural: Tensor, smooth: Tensor, padding: Tensor) -> Tensor:
+    """Return both looks, stacked, with NaN for their padding."""
+    zero_or_nan = smooth.new_zeros(()) / (1 - padding)
+    return torch.stack([natural.to(smooth.device), smooth]).add_(zero_or_nan)

@@ -26,14 +26,14 @@ class FastDenoiser(CtDenoiser):
     def analyse(self, series: Sequence[Scan], settings: CtSettings) -> Iterator[Analysis]:
         for scan in series:
             if self._is_3d(scan.slices, scan.planes):
-                yield ThinAnalysis(self.runner, scan.slices[None], scan.planes, scan.name)
+                yield ThinAnalysis(self.runner, scan.slices[None], scan.planes, scan.name, settings)
             else:
                 yield CtAnalysis(self, scan)
 
     def trials(self, volumes: Array, index: int, planes: Planes, settings: CtSettings) -> Maps:
         if not self._is_3d(volumes[0], planes):
             return super().trials(volumes, index, planes, settings)
-        analysis = ThinAnalysis(self.runner, volumes, planes, "The simulated scan")
+        analysis = ThinAnalysis(self.runner, volumes, planes, "The simulated scan", settings)
         return next(analysis.maps_of_all(range(index, index + 1)))
 
     def _is_3d(self, slices: Array, planes: Planes) -> bool:
@@ -50,7 +50,7 @@ class FastDenoiser(CtDenoiser):
 
     def run_length(self, scan: Scan) -> int:
         if not self._is_3d(scan.slices, scan.planes):
-            return 1
+            return super().run_length(scan)
         runs = min(thread_count(), max(2, _STREAMED_PIXELS // scan.slices[0].size))
         return max(_SHORTEST_RUN, -(-scan.count // runs))
 

@@ -114,6 +114,7 @@ class CtSettings(Settings):
     not_hu: bool = _option(False, "load", bool, "The CT is not in HU, as in cone-beam or micro-CT. It keeps its units.")
     air: float | None = _option(None, "load", float, "CT that is not in HU: the value of air, instead of the estimate.")
     water: float | None = _option(None, "load", float, "Likewise, the value of water or soft tissue.")
+    slice_thickness_mm: float | None = _option(None, "analyse", float, "Of thin slices, instead of the estimate.")
 
     def __post_init__(self) -> None:
         given = [value for value in (self.air, self.water) if value is not None]
@@ -126,6 +127,9 @@ class CtSettings(Settings):
             )
         if not (isinstance(self.sigma, Real) and 0 <= self.sigma <= MAX_SIGMA):
             raise InputError(f"Sigma must be from 0 to {MAX_SIGMA:g} pixels, not {self.sigma!r}.")
+        thickness = self.slice_thickness_mm
+        if not (thickness is None or (isinstance(thickness, Real) and 1e-4 <= thickness <= 100)):
+            raise InputError(f"The slice thickness must be from 0.0001 to 100 mm, not {thickness!r}.")
         super().__post_init__()
 
     @property

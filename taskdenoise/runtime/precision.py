@@ -13,4 +13,4 @@ def fastest_precision(device: torch.device) -> torch.dtype:
 
 def lowered(features: Tensor) -> AbstractContextManager[object]:
     """Within this, layers work in the precision of these features."""
-    return torch.autocast("cpu", torch.bfloat16) if features.dtype == torch.bfloat16 else nullcontext()
+    return torch.autocast(features.device.type, torch.bfloat16) if features.dtype == torch.bfloat16 else nullcontext()

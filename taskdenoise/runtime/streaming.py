@@ -2,15 +2,26 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
 
 State: TypeAlias = tuple[Tensor, ...]
 """Some slices' features, and then what later stages still need of them."""
-Stage: TypeAlias = Callable[[State, Tensor, Tensor], State]
-"""Takes a state, and the features of the slices before and after."""
+
+_GPU_SLAB = 16
+
+
+class Stage(NamedTuple):
+    run: Callable[..., State]
+    """Takes a state, and then the features of each other slice within reach, in order."""
+    reach: int
+
+
+def slab_length(device: torch.device) -> int:
+    """A GPU spends its time on starting operations, and a CPU is fastest while a slice fits its cache."""
+    return 1 if device.type == "cpu" else _GPU_SLAB
 
 
 def widened(indices: range, reach: int, count: int) -> range:
@@ -22,38 +33,54 @@ def mirrored(index: int, count: int) -> int:
     return count - 1 - abs(index % (2 * count - 2) - (count - 1))
 
 
+def nearest(index: int, count: int) -> int:
+    return min(max(index, 0), count - 1)
+
+
 def streamed(
-    stages: Sequence[Stage], read: Callable[[int], Tensor], wanted: range, count: int, slab: int
-) -> Iterator[Tensor]:
-    """Yield the last stage's features for each wanted slice of at least two. `read` gives a slice as a batch.
+    stages: Sequence[Stage],
+    read: Callable[[range], Iterable[State]],
+    wanted: range,
+    count: int,
+    *,
+    slab: int,
+    stand_in: Callable[[int, int], int],
+) -> Iterator[State]:
+    """Yield the last stage's state for each wanted slice. `read` yields the first state of each slice in a range.
 
     Each stage sees a slice once, `slab` slices at a time, and holds only the few that it still needs.
-    Beyond each end lies the mirror image.
     """
-    states: Iterator[tuple[int, State]] = ((k, (read(k),)) for k in widened(wanted, len(stages), count))
-    for done, stage in enumerate(stages, 1):
-        lead = len(stages) - done
-        states = _advanced(stage, states, _slabs(widened(wanted, lead, count), wanted.start + lead, slab), count)
-    return (state[0] for _, state in states)
+    lead = sum(stage.reach for stage in stages)
+    needed = widened(wanted, lead, count)
+    states: Iterator[tuple[int, State]] = zip(needed, read(needed), strict=True)
+    for stage in stages:
+        lead -= stage.reach
+        slabs = _slabs(widened(wanted, lead, count), wanted.start + lead, slab)
+        states = _advanced(stage, states, slabs, count, stand_in)
+    return (state for _, state in states)
 
 
 def _slabs(indices: range, start: int, length: int) -> Iterator[list[int]]:
-    """Each stage's slabs end a slice after those of the next, so that none waits for a further slab."""
+    """Each stage's slabs end as far beyond the next one's as that reaches, so that none waits for a further slab."""
     return (list(part) for _, part in groupby(indices, lambda index: (index - start) // length))
 
 
 def _advanced(
-    stage: Stage, given: Iterator[tuple[int, State]], slabs: Iterable[list[int]], count: int
+    stage: Stage,
+    given: Iterator[tuple[int, State]],
+    slabs: Iterable[list[int]],
+    count: int,
+    stand_in: Callable[[int, int], int],
 ) -> Iterator[tuple[int, State]]:
     held: dict[int, State] = {}
+    lags = [lag for lag in range(-stage.reach, stage.reach + 1) if lag]
     for slab in slabs:
-        while min(slab[-1] + 1, count - 1) not in held:
+        while min(slab[-1] + stage.reach, count - 1) not in held:
             held.update([next(given)])
         own = tuple(map(_joined, zip(*(held[k] for k in slab), strict=True)))
-        before, after = (_joined([held[mirrored(k + side, count)][0] for k in slab]) for side in (-1, 1))
-        made = stage(own, before, after)
-        held = {k: state if k > slab[-1] else state[:1] for k, state in held.items() if k >= slab[-1]}
-        del own, before, after
+        made = stage.run(own, *(_joined([held[stand_in(k + lag, count)][0] for k in slab]) for lag in lags))
+        held = {k: state if k > slab[-1] else state[:1] for k, state in held.items() if k > slab[-1] - stage.reach}
+        del own
         yield from zip(slab, zip(*(part.chunk(len(slab)) for part in made), strict=True), strict=True)
 
 

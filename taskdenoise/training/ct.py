@@ -1,9 +1,7 @@
 """What the training loop needs for the CT models."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,16 +11,13 @@ from torch import Tensor
 
 from taskdenoise.core.arrays import Array, Floats
 from taskdenoise.core.blur import blur
-from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.ct.networks import apply_network, build_network, network_input
-from taskdenoise.denoisers.settings import MAX_SIGMA, CtSettings
-from taskdenoise.io.reading import read_all_volumes
-from taskdenoise.pipeline import checked
+from taskdenoise.denoisers.settings import MAX_SIGMA
 from taskdenoise.runtime.weight_files import Weights
-from taskdenoise.training.batches import Batch, on_device, seeded_map
-from taskdenoise.training.ct_examples import Run, draw_example, prepare_run
+from taskdenoise.training.batches import Batch, on_device
+from taskdenoise.training.ct_examples import Run, draw_example
 from taskdenoise.training.loop import starting_network
-from taskdenoise.training.patients import by_patient, patient_of, split_by_patient
+from taskdenoise.training.patients import split_by_patient
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "fast": {"widths": [16, 32, 64], "depths": [1, 2, 3]},
@@ -32,29 +27,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 _PATCH = {"fast": 96, "scnn": 48, "redcnn": 48}
 _CONTRAST_WANTED, _CONTRAST_WEIGHT = 0.9, 2.0  # squared error alone would shrink a faint lesion to about half
 _NO_LESION = 100.0  # in HU^4; a lesion in padding or in no noise counts as kept
-_RUN_SLICES = 5
-_MOST_RUNS_A_SCAN = 8  # slices far apart teach as much as all of them, and memory stays bounded
 _VALIDATION_EXAMPLES = 256
-
-
-def load_runs(
-    folder: Path, seed: int, on_run: Callable[[], None] = lambda: None, workers: int = 0
-) -> dict[str, list[Run]]:
-    """Return each patient's runs of slices, from every normal-dose scan below the folder."""
-    patients, scanned = [], []
-    for path, volume in read_all_volumes(folder):
-        slices = checked(volume, CtSettings()).slices
-        count = min(_MOST_RUNS_A_SCAN, -(-len(slices) // _RUN_SLICES))
-        for start in np.linspace(0, max(0, len(slices) - _RUN_SLICES), count).astype(int):
-            hu = slices[start : start + _RUN_SLICES].copy()
-            check_finite(hu, volume.name)
-            patients.append(volume.patient or patient_of(path.relative_to(folder)))
-            scanned.append((hu, volume.planes.pixel_mm))
-    return by_patient(patients, seeded_map(_prepare, scanned, seed, workers), on_run)
-
-
-def _prepare(scanned: tuple[Array, float], rng: Generator) -> Run:
-    return prepare_run(*scanned, rng)
 
 
 def draw_batch(model: str, runs: list[Run], count: int, rng: Generator) -> dict[str, Array]:

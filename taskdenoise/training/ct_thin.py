@@ -1,8 +1,6 @@
 """What the training loop needs for the `fast` model's network for thin slices."""
 
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,54 +8,19 @@ from numpy.random import Generator
 from torch import Tensor
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.core.errors import InputError
-from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.ct.networks import FastNetworks
-from taskdenoise.ct.thin_network import THICKEST_STEP_MM, Voxel
-from taskdenoise.denoisers.settings import CtSettings
-from taskdenoise.io.reading import read_all_volumes
-from taskdenoise.pipeline import checked
 from taskdenoise.runtime.precision import fastest_precision
 from taskdenoise.runtime.tensors import load_state
 from taskdenoise.runtime.weight_files import Weights
-from taskdenoise.training.batches import Batch, on_device, seeded_map
-from taskdenoise.training.ct_thin_examples import Slab, draw_example, prepare_slab
-from taskdenoise.training.patients import by_patient, patient_of, split_by_patient
+from taskdenoise.training.batches import Batch, on_device
+from taskdenoise.training.ct_thin_examples import Slab, draw_example
+from taskdenoise.training.patients import split_by_patient
 
-_SLAB_SLICES, _MOST_SLABS_A_SCAN = 72, 5  # memory stays bounded
 _SHAPES = ((5, 96), (8, 72), (12, 64), (12, 64), (16, 56))  # slices and pixels: each shows the full reach one way
-_FEWEST_SLICES = 5
 _PAIRED_SHARE, _LESIONS = 0.4, 4
 _CONTRAST_WANTED, _CONTRAST_WEIGHT = 0.85, 1.25
 _NEGLIGIBLE_HU = 6.0
 _VALIDATION_BATCHES = 12
-
-
-def load_slabs(
-    folder: Path, seed: int, on_slab: Callable[[], None] = lambda: None, workers: int = 0
-) -> dict[str, list[Slab]]:
-    """Return each patient's slabs, from the normal-dose scans below the folder whose slices are thin."""
-    patients, scanned = [], []
-    for path, volume in read_all_volumes(folder):
-        slices, planes = checked(volume, CtSettings()).slices, volume.planes
-        if len(slices) < _FEWEST_SLICES or planes.slice_mm > THICKEST_STEP_MM:
-            continue
-        count = min(_MOST_SLABS_A_SCAN, -(-len(slices) // _SLAB_SLICES))
-        for start in np.linspace(0, max(0, len(slices) - _SLAB_SLICES), count).astype(int):
-            hu = slices[start : start + _SLAB_SLICES].copy()
-            check_finite(hu, volume.name)
-            patients.append(volume.patient or patient_of(path.relative_to(folder)))
-            scanned.append((hu, Voxel(planes.slice_mm, planes.pixel_mm)))
-    if not scanned:
-        raise InputError(
-            f'No scan in "{folder}" has {_FEWEST_SLICES} or more slices at most {THICKEST_STEP_MM} mm apart. '
-            "Train without --thin."
-        )
-    return by_patient(patients, seeded_map(_prepare, scanned, seed, workers), on_slab)
-
-
-def _prepare(scanned: tuple[Array, Voxel], rng: Generator) -> Slab:
-    return prepare_slab(*scanned, rng)
 
 
 def draw_batch(slabs: list[Slab], count: int, rng: Generator) -> dict[str, Array]:

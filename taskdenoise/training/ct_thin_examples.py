@@ -94,7 +94,7 @@ def _anatomy(
     slab: Slab, centre: Array, depth: int, span: int, rng: Generator, *, reoriented: bool
 ) -> tuple[Floats, Voxel]:
     """Return [2, depth, span, span], the clean slices and their own noise, at a random step and thickness."""
-    step, pixel = slab.voxel
+    step, pixel, _ = slab.voxel
     sources = [slab.clean, slab.own_noise]
     if reoriented:
         across = int(rng.integers(2))
