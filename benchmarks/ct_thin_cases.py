@@ -1,5 +1,9 @@
 """Simulated low-dose scans of thin-slice blocks, and BM4D on them."""
 
+import hashlib
+from copy import copy
+from pathlib import Path
+
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
@@ -8,6 +12,7 @@ from taskdenoise.ct.simulation import SliceScan
 
 BODY_MM = (190, 260)
 PEAK_HU = 2000
+CACHE = Path(__file__).parents[1] / "build" / "bm4d"
 
 
 def along_z(noise, correlation):
@@ -25,6 +30,15 @@ def bm4d(hu, spectrum):
     profile = package.BM4DProfile()
     profile.num_threads = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
     return package.bm4d(hu / 1000 + 1, spectrum / 1e6, profile) * 1000 - 1000
+
+
+def remembered_bm4d(hu, spectrum):
+    """It takes minutes, so its results are kept under a digest of all that it is given."""
+    path = CACHE / f"{hashlib.sha256(hu.tobytes() + spectrum.tobytes()).hexdigest()}.npy"
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        np.save(path, bm4d(hu, spectrum))
+    return np.load(path)
 
 
 class Block:
@@ -52,6 +66,12 @@ class Block:
         factor = noise_hu / (self.noisy - self.reference).std()
         self.noisy, self.spectrum = self.reference + factor * (self.noisy - self.reference), factor**2 * self.spectrum
         return self
+
+    def stationary(self, seed):
+        """The same block in Gaussian noise that has exactly its spectrum everywhere, as BM4D assumes."""
+        block, white = copy(self), np.random.default_rng(seed).standard_normal(self.reference.shape)
+        block.noisy = self.reference + np.fft.ifftn(np.fft.fftn(white) * np.sqrt(self.spectrum / white.size)).real
+        return block
 
     def psnr(self, result):
         return 10 * np.log10(PEAK_HU**2 / np.mean((result - self.reference) ** 2.0))

@@ -11,13 +11,13 @@ from scipy import ndimage
 
 import taskdenoise as td
 from benchmarks.common import FOLDER, print_table
-from benchmarks.ct_thin_cases import bm4d
+from benchmarks.ct_thin_cases import remembered_bm4d
 from benchmarks.lesion_pictures import KERNELS
 from benchmarks.sphere_scores import SphereTrial, flat_stack, grain_lengths, real_stack
 from taskdenoise.io.reading import read_all_volumes
 
 SPHERES_MM, FLAT_MM = (1.5, 3, 6, 10), (3, 6, 12)
-SHAPE, BM4D_SHAPE = (65, 512, 512), (11, 288, 288)  # BM4D takes hundreds of times as long, so it sees fewer sites
+SHAPE, BM4D_SHAPE = (65, 512, 512), (11, 256, 256)  # BM4D takes hundreds of times as long, so it sees fewer sites
 BM4D_POWER = 1.0  # of the true spectrum, as tuned in `ct_thin_quality`
 OTHER_STEPS = ((0.5, 0.7), (1.0, 0), (1.5, 0.2))  # in mm, and the correlation of the noise
 UNDER_THE_VAULT = np.s_[92:110, 236:312, 168:328]  # even air, inside the dry skull of dcm_qa_ct's Philips phantom
@@ -32,7 +32,7 @@ METHODS = {
     "`natural`": partial(ours, "natural"),
     "`smooth`": partial(ours, "smooth"),
     "Mean of three slices": lambda _, hu: ndimage.uniform_filter1d(hu, 3, 0),
-    "BM4D": lambda stack, hu: bm4d(hu, BM4D_POWER * stack.spectrum),
+    "BM4D": lambda stack, hu: remembered_bm4d(hu, BM4D_POWER * stack.spectrum),
 }
 
 
