@@ -19,7 +19,7 @@ from taskdenoise.ct.thin_network import Voxel
 from taskdenoise.denoisers import ct, thin
 from taskdenoise.denoisers.interface import Scan, load_denoiser
 from taskdenoise.denoisers.settings import CtSettings
-from taskdenoise.runtime.streaming import Stage, mirrored, nearest, streamed
+from taskdenoise.runtime.streaming import Stage, mirrored, streamed
 from taskdenoise.runtime.tensors import load_state, to_array, to_tensor
 from taskdenoise.runtime.weight_files import read_model, write_weights
 from Testing.phantoms import body, radius, rms, write_image
@@ -40,8 +40,7 @@ def weights_without_3d(tmp_path):
     return tmp_path / "flat.safetensors"
 
 
-@pytest.mark.parametrize("stand_in", [mirrored, nearest])
-def test_streaming_gives_what_whole_volumes_do_and_each_stage_sees_a_slice_once(stand_in, rng):
+def test_streaming_gives_what_whole_volumes_do_and_each_stage_sees_a_slice_once(rng):
     seen = []
 
     def run(state, *near):
@@ -54,12 +53,12 @@ def test_streaming_gives_what_whole_volumes_do_and_each_stage_sees_a_slice_once(
         values = expected = torch.tensor(rng.integers(9, size=(count, 2, 3)))
         for _, reach in stages:
             lags = [lag for lag in range(-reach, reach + 1) if lag]
-            (expected,) = run([expected], *(expected[[stand_in(k + lag, count) for k in range(count)]] for lag in lags))
+            (expected,) = run([expected], *(expected[[mirrored(k + lag, count) for k in range(count)]] for lag in lags))
         start = int(rng.integers(count))
         wanted = range(start, int(rng.integers(start, count)) + 1)
         seen.clear()
         read = partial(map, [(each,) for each in values].__getitem__)
-        made = [each for (each,) in streamed(stages, read, wanted, count, slab=slab, stand_in=stand_in)]
+        made = [each for (each,) in streamed(stages, read, wanted, count, slab=slab)]
         assert torch.equal(torch.stack(made), expected[wanted.start : wanted.stop])
         assert sum(seen) <= 2 * depth * count and max(seen) <= 2 * slab
 
@@ -73,7 +72,7 @@ def test_streaming_holds_only_a_few_slices():
             yield (image,)
 
     stages = [Stage(lambda state, before, after: (before + after,), 1)] * 4
-    assert max(len(alive) for _ in streamed(stages, read, range(200), 200, slab=1, stand_in=mirrored)) <= 4
+    assert max(len(alive) for _ in streamed(stages, read, range(200), 200, slab=1)) <= 4
 
 
 @pytest.mark.parametrize("spacing", [THIN, (3, 0.7, 0.7)])

@@ -78,10 +78,10 @@ class ThinNetwork(FastNetwork):
             (self.decode_middle, partial(_up, self.up_to_fine)),
             (self.decode_fine, self._finish),
         ]
-        later: list[Callable[..., State]] = []
+        runs: list[Callable[..., State]] = [partial(self._begin, voxels, precision)]
         for (*inner, last), leave in levels:
-            later += [*(partial(_block_stage, block, None) for block in inner), partial(_block_stage, last, leave)]
-        return [Stage(run, 1) for run in (partial(self._begin, voxels, precision), *later)]
+            runs += [*(partial(_block_stage, block, None) for block in inner), partial(_block_stage, last, leave)]
+        return [Stage(run, 1) for run in runs]
 
     def volumes(self, hu: Tensor, voxels: Tensor, precision: torch.dtype) -> Tensor:
         """Denoise [z, n, y, x] HU at once, as training does. Beyond each end lies the mirror image."""

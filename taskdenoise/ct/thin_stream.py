@@ -8,7 +8,7 @@ from torch import Tensor
 
 from taskdenoise.ct.thin_network import ThinNetwork, Voxel
 from taskdenoise.runtime.precision import fastest_precision
-from taskdenoise.runtime.streaming import State, mirrored, slab_length, streamed
+from taskdenoise.runtime.streaming import State, slab_length, streamed
 
 _MULTIPLE = 8
 
@@ -25,7 +25,7 @@ def noise_along(
         return (_padded(_padded(hu[:, None], 2), 3),)
 
     stages = network.stages(torch.tensor([voxel.encoded()], device=device), fastest_precision(device))
-    for (noise,) in streamed(stages, partial(map, padded), wanted, count, slab=slab_length(device), stand_in=mirrored):
+    for (noise,) in streamed(stages, partial(map, padded), wanted, count, slab_length(device)):
         yield noise[:, 0, : shape[0], : shape[1]]
 
 

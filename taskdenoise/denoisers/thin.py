@@ -23,7 +23,7 @@ from taskdenoise.denoisers.natural_ct import look_device
 from taskdenoise.denoisers.natural_thin import natural_stages
 from taskdenoise.denoisers.settings import CtSettings
 from taskdenoise.runtime.runner import Runner
-from taskdenoise.runtime.streaming import State, mirrored, slab_length, streamed
+from taskdenoise.runtime.streaming import State, slab_length, streamed
 from taskdenoise.runtime.tensors import to_array, to_tensor
 
 
@@ -66,9 +66,7 @@ class ThinAnalysis(Analysis):
     def _looks(self, networks: FastNetworks, device: torch.device, indices: range) -> Iterator[Tensor]:
         stages, slab = natural_stages(self._voxel, 8 if self._halved else 4), slab_length(look_device(device))
         smoothed = partial(self._smoothed, networks, device)
-        for natural, _, smooth, padding in streamed(
-            stages, smoothed, indices, self._count, slab=slab, stand_in=mirrored
-        ):
+        for natural, _, smooth, padding in streamed(stages, smoothed, indices, self._count, slab):
             yield with_padding_marked(natural, smooth, padding)
 
     def _smoothed(self, networks: FastNetworks, device: torch.device, indices: range) -> Iterator[State]:

@@ -10,7 +10,7 @@ from torch import Tensor
 State: TypeAlias = tuple[Tensor, ...]
 """Some slices' features, and then what later stages still need of them."""
 
-_GPU_SLAB = 16
+_GPU_SLAB = 8
 
 
 class Stage(NamedTuple):
@@ -33,18 +33,8 @@ def mirrored(index: int, count: int) -> int:
     return count - 1 - abs(index % (2 * count - 2) - (count - 1))
 
 
-def nearest(index: int, count: int) -> int:
-    return min(max(index, 0), count - 1)
-
-
 def streamed(
-    stages: Sequence[Stage],
-    read: Callable[[range], Iterable[State]],
-    wanted: range,
-    count: int,
-    *,
-    slab: int,
-    stand_in: Callable[[int, int], int],
+    stages: Sequence[Stage], read: Callable[[range], Iterable[State]], wanted: range, count: int, slab: int
 ) -> Iterator[State]:
     """Yield the last stage's state for each wanted slice. `read` yields the first state of each slice in a range.
 
@@ -56,7 +46,7 @@ def streamed(
     for stage in stages:
         lead -= stage.reach
         slabs = _slabs(widened(wanted, lead, count), wanted.start + lead, slab)
-        states = _advanced(stage, states, slabs, count, stand_in)
+        states = _advanced(stage, states, slabs, count)
     return (state for _, state in states)
 
 
@@ -66,11 +56,7 @@ def _slabs(indices: range, start: int, length: int) -> Iterator[list[int]]:
 
 
 def _advanced(
-    stage: Stage,
-    given: Iterator[tuple[int, State]],
-    slabs: Iterable[list[int]],
-    count: int,
-    stand_in: Callable[[int, int], int],
+    stage: Stage, given: Iterator[tuple[int, State]], slabs: Iterable[list[int]], count: int
 ) -> Iterator[tuple[int, State]]:
     held: dict[int, State] = {}
     lags = [lag for lag in range(-stage.reach, stage.reach + 1) if lag]
@@ -78,7 +64,7 @@ def _advanced(
         while min(slab[-1] + stage.reach, count - 1) not in held:
             held.update([next(given)])
         own = tuple(map(_joined, zip(*(held[k] for k in slab), strict=True)))
-        made = stage.run(own, *(_joined([held[stand_in(k + lag, count)][0] for k in slab]) for lag in lags))
+        made = stage.run(own, *(_joined([held[mirrored(k + lag, count)][0] for k in slab]) for lag in lags))
         held = {k: state if k > slab[-1] else state[:1] for k, state in held.items() if k > slab[-1] - stage.reach}
         del own
         yield from zip(slab, zip(*(part.chunk(len(slab)) for part in made), strict=True), strict=True)
