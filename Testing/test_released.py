@@ -9,8 +9,13 @@ import numpy as np
 import pytest
 
 import taskdenoise as td
+from taskdenoise import pipeline
+from taskdenoise.core.planes import acquired_planes
 from taskdenoise.core.provenance import Provenance
+from taskdenoise.denoisers.interface import Scan
+from taskdenoise.denoisers.settings import MriSettings
 from taskdenoise.io.reading import read_volume
+from taskdenoise.mri.noise_model import KnownNoise
 from Testing.phantoms import body, write_image, write_series
 
 RELEASED = Path(__file__).parent / "released" / "0.5.0"
@@ -22,7 +27,10 @@ def test_a_users_weights_give_the_same_smooth_result(model):
     chosen = {"model": model, "weights": RELEASED / f"{model}.safetensors", "look": "smooth"}
     with np.load(RELEASED / "results.npz") as then:
         if model == "snacdl":
-            np.testing.assert_allclose(td.denoise_mri(then["magnitude"], **chosen), then[model], atol=0.01)
+            noise = KnownNoise(np.load(RELEASED / "noise_level.npy"))  # as that release read it
+            scan = Scan(then["magnitude"], acquired_planes((2, 1, 1)), "It", known_noise=noise)
+            result = pipeline.denoise([scan], MriSettings(**chosen)).frames[0].result
+            np.testing.assert_allclose(result, then[model], atol=0.01)
         else:
             np.testing.assert_allclose(td.denoise_ct(then["hu"], (1, 0.7, 0.7), 0.5, **chosen), then[model], atol=0.05)
 

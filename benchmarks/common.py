@@ -24,6 +24,16 @@ def bm3d(image, spectrum_or_sd):
     return package.bm3d(image, spectrum_or_sd, profile)
 
 
+def bm4d(volume, spectrum_or_sd):
+    """As `bm3d`, for a volume."""
+    np.trapz = np.trapezoid  # noqa: NPY201 - the package still uses the old name
+    import bm4d as package
+
+    profile = package.BM4DProfile()
+    profile.num_threads = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
+    return package.bm4d(volume, spectrum_or_sd, profile)
+
+
 def anisotropic_diffusion(hu, conductance=1.0, iterations=5):
     """Slicer's gradient anisotropic diffusion, with its default time step; 3D unless there is one slice."""
     image = sitk.GetImageFromArray(np.squeeze(hu).astype(np.float32))

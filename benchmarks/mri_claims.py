@@ -1,4 +1,4 @@
-"""The SNAC-DL abstract's claims about training: MAE against MSE, and Coil2Coil against clean targets."""
+"""The SNAC-DL abstract's claims, on its own network `cdlnet`: MAE against MSE, and Coil2Coil against clean targets."""
 
 from dataclasses import replace
 from functools import partial
@@ -55,7 +55,10 @@ def draw(path, weights):
     }
     figure, top = Figure(figsize=(13, 7), layout="constrained"), np.quantile(truth, 0.995)
     for column, (title, (coils, options)) in zip(figure.subplots(3, 5).T, cases.items(), strict=True):
-        given, result = (td.denoise_coils(coils, strength=strength, look="smooth", **options)[0] for strength in (0, 1))
+        given, result = (
+            td.denoise_coils(coils, strength=strength, model="cdlnet", look="smooth", **options)[0]
+            for strength in (0, 1)
+        )
         column[0].set_title(f"{title}: {psnr(result, truth[0]):.1f} dB", fontsize="medium")
         for axes, image in zip(column, (np.abs(given), np.abs(result), (given - result).real + top / 2), strict=True):
             axes.imshow(image, cmap="gray", vmin=0, vmax=top)
@@ -71,7 +74,9 @@ def train_each(folder, weights, schedule, batch, workers):
     ]
     split = Split([noisy for noisy, _ in pairs[2:]], [noisy for noisy, _ in pairs[:2]], {})
     for name, path in weights.items():
-        task = MriTask(split, loss=name[-3:].lower(), seed=0, batch=batch, device=choose_device().device)
+        task = MriTask(
+            split, model="cdlnet", loss=name[-3:].lower(), seed=0, batch=batch, device=choose_device().device
+        )
         if name.startswith("Clean"):
             task.draw = partial(task.draw, draw=partial(pair_with_clean_target, {s.digest: s for _, s in pairs}))
         loop.train(task, schedule, path, lambda *_: None, workers)
@@ -96,7 +101,10 @@ def main(train, test, steps, batch, reuse, workers, runs, figure):
 
     def score(path, group):
         return np.mean(
-            [psnr(td.denoise_mri(scan.coils[0], weights=path, look="smooth"), np.abs(scan.truth)) for scan in group]
+            [
+                psnr(td.denoise_mri(scan.coils[0], model="cdlnet", weights=path, look="smooth"), np.abs(scan.truth))
+                for scan in group
+            ]
         )
 
     figure.parent.mkdir(parents=True, exist_ok=True)

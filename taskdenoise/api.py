@@ -15,7 +15,6 @@ from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.denoisers.interface import Scan
 from taskdenoise.denoisers.settings import CtSettings, MriSettings, Settings
 
-_UNIT_SPACING = (1.0, 1.0, 1.0)
 _THICK_SLICES = (2.0, 1.0, 1.0)  # slices that may be far apart must not share their faint detail
 
 
@@ -180,7 +179,7 @@ def denoise_coils(
     settings = MriSettings(strength=strength, look=look, model=model, weights=weights, device=device, **noise)
     coils, name = np.asarray(coil_images), "The coil data"
     pipeline.check(coils, name, settings, has_coils=True)
-    scan = Scan(coils, acquired_planes(_UNIT_SPACING), name, None if noise_scan is None else np.asarray(noise_scan))
+    scan = Scan(coils, acquired_planes(_THICK_SLICES), name, None if noise_scan is None else np.asarray(noise_scan))
     return pipeline.denoise([scan], settings, progress).frames[0].result
 
 
@@ -202,7 +201,7 @@ def _denoise_image(
     for volume in frames:
         pipeline.check(volume, name, settings)
     if spacing_mm is None and not isinstance(settings, CtSettings):
-        planes = acquired_planes(_UNIT_SPACING)
+        planes = acquired_planes(_THICK_SLICES)
     else:
         spacing: Any = _THICK_SLICES if spacing_mm is None else spacing_mm
         is_in_plane = given.ndim == 2 and np.shape(spacing) == (2,)

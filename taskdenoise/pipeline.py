@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -77,7 +76,7 @@ def denoise(
 def _denoise_frame(
     scan: Scan, analysis: Analysis, run_length: int, settings: Settings, progress: Progress | None
 ) -> Frame:
-    from taskdenoise.runtime.parallel import advance_streams
+    from taskdenoise.runtime.parallel import advance_streams, runs_of
 
     given = scan.planes.restore(scan.slices[0] if scan.has_coils else scan.slices)
     result = np.empty(given.shape, np.complex64 if np.iscomplexobj(given) else np.float32)
@@ -92,6 +91,5 @@ def _denoise_frame(
             results[index] = finish(inputs[index], maps, settings)
             yield
 
-    edges = np.linspace(0, scan.count, 1 - (-scan.count // run_length)).round().astype(int).tolist()
-    advance_streams(((stream(range(*ends)), ends[1] - ends[0]) for ends in pairwise(edges)), scan.count, progress)
+    advance_streams(((stream(run), len(run)) for run in runs_of(scan.count, run_length)), scan.count, progress)
     return Frame(given, result, analysis.summary())

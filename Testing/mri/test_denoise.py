@@ -51,8 +51,7 @@ def test_dark_lung_loses_its_noise_floor_and_is_not_masked(rng):
     assert np.abs(noisy)[:, lung].mean() > 1.3
     for result in (td.denoise_coils(scan.coils), td.denoise_mri(noisy)):
         assert np.abs(result)[:, radius(96) < 18].mean() == pytest.approx(0.7, abs=0.25)
-    # A magnitude says little about so faint a signal, and the estimate leans low.
-    assert 0.25 < td.denoise_mri(np.abs(noisy))[:, radius(96) < 18].mean() < 0.95
+    assert td.denoise_mri(np.abs(noisy))[:, radius(96) < 18].mean() == pytest.approx(0.7, abs=0.15)
 
 
 def test_whitening_helps_when_coils_share_their_noise_and_keeps_the_scale(abdomen, rng):

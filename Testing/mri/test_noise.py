@@ -2,17 +2,18 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 import taskdenoise as td
 from taskdenoise.core.blur import blur
 from taskdenoise.core.resampling import resize
 from taskdenoise.io import samples
 from taskdenoise.mri.covariance import noise_covariance, sample_covariance, whitening_matrix
-from taskdenoise.mri.noise import estimate_noise
+from taskdenoise.mri.noise import read_noise
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.simulation import coil_noise, complex_noise, random_covariance, simulate_scan
 from Testing.phantoms import radius, rms
-from Testing.scanner_steps import BEFORE_MAGNITUDE, NOISIER_IN_THE_MIDDLE, STEPS, scan_after
+from Testing.scanner_steps import AFTER_MAGNITUDE, BEFORE_MAGNITUDE, NOISIER_IN_THE_MIDDLE, STEPS, scan_after
 
 
 @pytest.fixture
@@ -21,19 +22,24 @@ def body(abdomen):
     return abdomen[:, :, :128] * (radius(128) < 50)
 
 
+def neighbours_alike(noise):
+    return np.mean(noise[..., 1:] * noise[..., :-1]) / np.mean(noise**2)
+
+
 @pytest.mark.parametrize("as_magnitude", [False, True])
 @pytest.mark.parametrize("step", [step for step in STEPS if step != NOISIER_IN_THE_MIDDLE])
 def test_the_noise_level_is_right_however_the_image_was_made(step, as_magnitude, body, rng):
     image, _ = scan_after(step, np.repeat(body, 4, 0), 5, rng, as_magnitude=as_magnitude)
-    found = estimate_noise(image)
-    assert found.level == pytest.approx(1, abs=0.05 if step == "Plain" else 0.25)
-    assert found.filtering.acquired == pytest.approx((128, 128), rel=0.2)
+    before, after = (steps.get(step, np.asarray) for steps in (BEFORE_MAGNITUDE, AFTER_MAGNITUDE))
+    true, found = after(before(complex_noise((4, 128, 128), rng)).real), read_noise(image)
+    assert found.typical == pytest.approx(true.std(), rel=0.05 if step == "Plain" else 0.25)
+    assert neighbours_alike(found.draw(true.shape, rng).real) == pytest.approx(neighbours_alike(true), abs=0.12)
 
 
 @pytest.mark.parametrize("kind", [np.asarray, np.abs])
 def test_a_mask_does_not_lower_the_noise_level(kind, abdomen, rng):
     image, _ = scan_after("Plain", np.repeat(abdomen[:, :, :128], 4, 0), 5, rng, as_magnitude=False)
-    assert estimate_noise(kind(image) * (radius(128) < 45)).level == pytest.approx(1, abs=0.08)
+    assert read_noise(kind(image) * (radius(128) < 45)).typical == pytest.approx(1, abs=0.08)
 
 
 def test_padding_just_above_zero_is_padding_too(body, rng):
@@ -97,7 +103,7 @@ def test_scale_and_global_phase_pass_through_a_filtered_scan(factor, body, rng):
 @pytest.mark.parametrize("kind", [np.asarray, np.abs])
 def test_a_mask_too_narrow_for_the_noise_reader_still_gives_a_level(kind, rng):
     cord = kind(8 + complex_noise((4, 96, 64), rng)) * (np.abs(np.arange(64) - 32) < 7)
-    assert estimate_noise(cord).level == pytest.approx(1, abs=0.1)
+    assert read_noise(cord).typical == pytest.approx(1, abs=0.1)
 
 
 def test_dim_tissue_in_the_corners_is_not_taken_for_air(body, rng):
@@ -108,22 +114,62 @@ def test_dim_tissue_in_the_corners_is_not_taken_for_air(body, rng):
 def test_smooth_texture_is_not_taken_for_filtered_noise(abdomen, rng):
     texture = abdomen * np.exp(1.5 * blur(rng.standard_normal(abdomen.shape), 2.0))
     image, truth = scan_after("Plain", texture, 60, rng, as_magnitude=True)
-    assert estimate_noise(image).level < 2
-    assert rms(td.denoise_mri(image) - truth) < 1.05 * rms(image - truth)
+    assert read_noise(image).typical < 2
+    assert rms(td.denoise_mri(image) - truth) < rms(image - truth)
 
 
 def test_the_level_shown_and_the_level_given_are_those_of_a_pixel(abdomen, rng):
     image, _ = scan_after("Cosine filter", np.repeat(abdomen, 2, 0), 5, rng, as_magnitude=False)
     true = float(BEFORE_MAGNITUDE["Cosine filter"](complex_noise(image.shape, rng)).real.std())
-    assert MriScan(image, "it").noise_level == pytest.approx(true, rel=0.08)
+    assert MriScan(image, "it").noise.typical == pytest.approx(true, rel=0.08)
     assert rms(td.denoise_mri(image, noise_level=true) - td.denoise_mri(image)) < 0.1 * true
 
 
-def test_slices_that_share_their_noise_are_not_used_as_neighbours(abdomen, rng):
+def test_the_noise_that_slices_share_is_read(abdomen, rng):
     slices = simulate_scan(np.repeat(abdomen, 4, 0), 4, rng, coils=1).coils[0]
-    assert estimate_noise(slices).neighbour_step == 1
-    assert estimate_noise(slices[[0, 0, 1, 1]]).neighbour_step == 2
-    assert estimate_noise(slices[[0, 0, 0, 0]]).neighbour_step == 0
+    assert read_noise(slices).slice_correlation < 0.1
+    assert read_noise(slices[:-1] + slices[1:]).slice_correlation == pytest.approx(0.5, abs=0.15)
+    assert read_noise(slices[[0, 0, 0, 0]]).slice_correlation > 0.85
+
+
+@pytest.mark.parametrize("repeats", [2, 6])
+def test_repeated_slices_are_still_denoised(repeats, abdomen, rng):
+    image, truth = scan_after("Plain", np.repeat(abdomen[:, :96, :96], 6 // repeats, 0), 4, rng, as_magnitude=True)
+    image, truth = (np.repeat(values, repeats, 0) for values in (image, truth))
+    assert rms(td.denoise_mri(image, look="smooth") - truth) < 0.6 * rms(image - truth)
+
+
+def test_slices_at_a_tenth_of_the_scale_are_denoised_like_the_others(abdomen, rng):
+    image, truth = scan_after("Plain", np.repeat(abdomen[:, :96, :96], 8, 0), 5, rng, as_magnitude=True)
+    scales = np.repeat([1, 0.1], 4)[:, None, None]
+    even, stepped = (td.denoise_mri(image * each, look="smooth") / each for each in (1, scales))
+    assert rms((stepped - truth)[4:]) < 1.12 * rms((even - truth)[4:])
+
+
+def test_a_stripped_and_resampled_scan_is_denoised(abdomen, rng):
+    def moved(values):
+        return ndimage.shift(values * (radius(128) < 40), (0, 0.4, 0.3), order=3)
+
+    image, truth = map(moved, scan_after("Plain", abdomen[:, :, :128], 5, rng, as_magnitude=True))
+    result, inside = td.denoise_mri(image, look="smooth"), radius(128) < 38
+    assert rms((result - truth)[:, inside]) < 0.65 * rms((image - truth)[:, inside])
+    np.testing.assert_array_equal(result[:, radius(128) > 50], image[:, radius(128) > 50].astype("f4"))
+
+
+@given(st.sampled_from(STEPS), st.integers(20, 70), st.integers(20, 70), st.integers(1, 5), st.floats(1e-6, 1e6))
+def test_mirroring_transposing_or_scaling_does_the_same_to_the_level(abdomen, step, height, width, depth, scale):
+    anatomy = np.repeat(abdomen[:, 30:, 30:][:, :height, :width], depth, 0)
+    image, _ = scan_after(step, anatomy, 6, np.random.default_rng(0), as_magnitude=True)
+    level = np.asarray(read_noise(image).level)
+    for turn in (np.flip, np.matrix_transpose):
+        np.testing.assert_allclose(read_noise(scale * turn(image)).level, scale * turn(level), rtol=0.03)
+
+
+def test_noise_that_cannot_be_read_is_asked_for_and_then_used(rng):
+    image = np.abs(8 + complex_noise((40, 4, 40), rng))
+    assert "noise_level" in str(td.InputError(MriScan(image, "it").summary["noise_warning"]))
+    np.testing.assert_array_equal(td.denoise_mri(image), image)
+    assert rms(td.denoise_mri(image, look="smooth", noise_level=1) - 8) < 0.5
 
 
 @pytest.mark.parametrize("options", [{}, {"disc": True}, {"zero_fill": 2}])

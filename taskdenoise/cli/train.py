@@ -10,7 +10,7 @@ import click
 from taskdenoise.cli import options
 from taskdenoise.cli.options import PATH, progress_bar
 from taskdenoise.core.errors import InputError
-from taskdenoise.denoisers.settings import CT_MODELS
+from taskdenoise.denoisers.settings import CT_MODELS, MRI_MODELS
 
 if TYPE_CHECKING:
     from taskdenoise.training.loop import Task
@@ -132,14 +132,15 @@ def train_ct(data: Path, model: str, thin: bool, **settings: Any) -> None:
 
 @train.command("mri")
 @_run_options
+@click.option("--model", type=click.Choice(MRI_MODELS), default="snacdl", help="The network.")
 @click.option("--loss", type=click.Choice(["mae", "mse"]), default="mae", help="The Coil2Coil loss.")
 @click.option("--simulate", type=_COUNT, help="Simulate this many multi-coil scans from each magnitude image in DATA.")
 @click.option("--lungs", type=PATH, help="With --simulate: a folder of CT, whose chest scans lend their vessels.")
-def train_mri(data: Path, loss: str, simulate: int | None, lungs: Path | None, **settings: Any) -> None:
+def train_mri(data: Path, model: str, loss: str, simulate: int | None, lungs: Path | None, **settings: Any) -> None:
     """Train SNAC-DL by Coil2Coil on the multi-coil scans below DATA. It needs no clean images."""
     if lungs and not simulate:
         raise InputError("--lungs only works with --simulate.")
-    run = _Run("snacdl", **settings)
+    run = _Run(model, **settings)
     from taskdenoise.training.mri import MriTask
     from taskdenoise.training.mri_data import prepare_folder, prepare_simulated
     from taskdenoise.training.patients import split_by_patient
@@ -152,7 +153,7 @@ def train_mri(data: Path, loss: str, simulate: int | None, lungs: Path | None, *
         else:
             scans = prepare_folder(data, lambda: bar.advance(line))
     split = split_by_patient(scans, run.seed, lambda scan: scan.digest)
-    run.train(MriTask(split, loss=loss, **run.task_options), run.rate)
+    run.train(MriTask(split, model=model, loss=loss, **run.task_options), run.rate)
 
 
 @train.command("mri-noise")
@@ -170,3 +171,19 @@ def train_mri_noise(data: Path, simulate: int, lungs: Path | None, **settings: A
         objects = prepare_objects(folders, simulate, run.seed, lambda: bar.advance(line), run.workers)
     split = split_by_patient(objects, run.seed, lambda one: one.image[0, 0].tobytes())
     run.train(NoiseTask(split, **run.task_options), run.rate / 4)
+
+
+@train.command("mri-thin")
+@_run_options
+@click.option("--simulate", type=_COUNT, default=6, help="Variants to make of each volume, and to synthesise.")
+@click.option("--blocks", type=_COUNT, default=360, help="Blocks to scan and denoise before training starts.")
+@click.option("--lungs", type=PATH, help="A folder of thin-slice CT, which lends its vessels.")
+def train_mri_thin(data: Path, simulate: int, blocks: int, lungs: Path | None, **settings: Any) -> None:
+    """Make the shipped network that joins thin MR slices again, from the high-SNR magnitude volumes below DATA."""
+    run = _Run("mri-thin", **settings)
+    from taskdenoise.training.mri_thin import ThinMriTask, prepare_passes
+
+    with progress_bar("Preparing scans") as (bar, line):
+        folders = [data, *filter(None, [lungs])]
+        split = prepare_passes(folders, simulate, blocks, run.seed, lambda: bar.advance(line), run.workers)
+    run.train(ThinMriTask(split, **run.task_options), run.rate / 3)

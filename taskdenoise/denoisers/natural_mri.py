@@ -1,12 +1,16 @@
 """The natural look for MRI, where the noise that is put back must not bring its floor with it."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
-from scipy import ndimage
+from scipy import fft
 
 from taskdenoise.core.arrays import Array, Floats, Mask
-from taskdenoise.denoisers.natural import FREQUENCIES, RingSpectrum, falling_envelope, put_back_gain
-from taskdenoise.mri.filtering import Filtering
-from taskdenoise.runtime.tensors import to_array, to_tensor
+from taskdenoise.core.planes import Planes
+from taskdenoise.denoisers.natural import FREQUENCIES, falling_envelope, put_back_gain
+from taskdenoise.mri.noise_model import BANDS, NoiseModel
+from taskdenoise.runtime.streaming import mirrored, widened
 
 _NOISE_LEFT = 0.545
 _HALF_PHASE_SNR = 2.0
@@ -15,40 +19,89 @@ _KNEE, _SLOPE = 0.25, 0.7
 """In white noise, only a gain that is even over a lesion's frequencies keeps its d'. It falls beyond the knee."""
 _FULLY_FILTERED, _FILTERED_NOISE_LEFT = 0.75, 0.72
 """A k-space filter has already taken the noise that costs a small lesion least, so less of the rest can go."""
+_THICKEST_SHARED_MM, _REACH_MM, _MOST_SLICES = 1.95, 2.4, 4
+_SHARED, _HALVING_FREQUENCY = 0.3, 0.13
 
 
-def natural_mri(given: Array, smooth: Array, scanned: Mask, filtering: Filtering) -> Array:
-    """Take a magnitude or complex [y, x] slice and its smooth result, in units of the noise.
+class Denoised(NamedTuple):
+    """The same slice of each volume, as [n, y, x] in units of the noise."""
 
-    `scanned` is false in any mask.
-    """
-    if not np.iscomplexobj(given):
-        return _without_floor(given, smooth, scanned, filtering)
-    size = np.abs(smooth)
-    direction = np.divide(smooth, size, out=np.ones_like(smooth), where=size > 1e-12)
-    turned = given * direction.conj()
-    # Noise across the phase only lifts a dark magnitude. In bright tissue it may hold a change of phase.
-    across = turned.imag * (np.float32(_NOISE_LEFT) * size**2 / (size**2 + np.float32(_HALF_PHASE_SNR**2)))
-    return np.asarray((_without_floor(turned.real, size, scanned, filtering) + 1j * across) * direction)
+    given: Array
+    smooth: Array
+    mask: Mask
 
 
-def _without_floor(given: Floats, smooth: Floats, scanned: Mask, filtering: Filtering) -> Floats:
+def shared_slices(planes: Planes) -> int:
+    """How many slices each way the look reads."""
+    return min(_MOST_SLICES, round(_REACH_MM / planes.slice_mm)) * (planes.slice_mm < _THICKEST_SHARED_MM)
+
+
+def with_natural_look(
+    slices: Iterator[Denoised], wanted: range, count: int, noise: NoiseModel, planes: Planes
+) -> Iterator[tuple[Denoised, Array]]:
+    """Take the wanted slices and those within `shared_slices` of them, and yield each wanted one with its look."""
+    reach = shared_slices(planes) * (count > 1)
+    coming = zip(widened(wanted, reach, count), slices, strict=True)
+    held: dict[int, tuple[Denoised, Floats]] = {}
+    gains: list[Floats] = []
+    for index in wanted:
+        while min(index + reach, count - 1) not in held:
+            k, made = next(coming)
+            held[k] = made, fft.dctn(_faint_part(made, noise.floor), axes=(1, 2), overwrite_x=True)
+        own, values = held[index]
+        gains = gains or _gains(noise, values.shape[1:], planes, reach)
+        values = values * gains[0]
+        for lag in range(1, reach + 1):
+            values += gains[lag] * (held[mirrored(index - lag, count)][1] + held[mirrored(index + lag, count)][1])
+        held.pop(index - reach, None)
+        yield own, _put_back(own, fft.idctn(values, axes=(1, 2), overwrite_x=True), noise.floor)
+
+
+def _faint_part(made: Denoised, floor: float) -> Floats:
+    """Return what the network removed along the signal's phase, but for the floor."""
+    given, smooth, mask = made
+    if np.iscomplexobj(given):
+        given, smooth = (given * _direction(smooth).conj()).real, np.abs(smooth)
+    elif not floor:
+        return np.asarray((given - smooth) * ~mask)
     # How a Rician mean exceeds its signal. The height is fitted, since filters and coil combination change it.
-    floor = 1 / (np.sqrt(smooth**2 + np.float32(1.25**2)) + np.abs(smooth))
-    weights = floor**2 * scanned
-    height = np.sum(weights * (given - smooth)) / (np.sum(weights * floor) + 1)
-    spectrum = RingSpectrum(to_tensor((given - smooth - height * floor) * scanned))
-    # A residual lacks some low frequencies, but MR noise has no less of them than of higher ones.
-    power = falling_envelope(ndimage.gaussian_filter1d(spectrum.power(), 2.0))
-    gain = put_back_gain(power, *_emphasis_and_noise_left(given.size, filtering))
-    result = smooth + to_array(spectrum.filtered(gain))
-    # Cutting off negative values would lift the mean of air, so it starts lower.
-    result -= _CUT_OFF_LIFT * np.exp(-(np.minimum(np.abs(smooth) / _CUT_OFF_REACH, 5) ** 2))
-    return np.asarray(np.where(smooth < 0, smooth, np.maximum(result, 0)), np.float32)  # what is negative stays
+    excess = ~mask / (np.sqrt(smooth**2 + np.float32(1.25 * max(floor, 1)) ** 2) + np.abs(smooth))
+    removed, weights = (given - smooth) * ~mask, excess**2
+    height = np.sum(weights * removed, (1, 2), keepdims=True) / (np.sum(weights * excess, (1, 2), keepdims=True) + 1)
+    return np.asarray(removed - height * excess)
 
 
-def _emphasis_and_noise_left(pixels: int, filtering: Filtering) -> tuple[Array, float]:
-    filtered = float(np.interp(filtering.noise_passed, (_FULLY_FILTERED, 1), (1, 0)))
-    acquired_frequencies = FREQUENCIES * np.sqrt(pixels / np.prod(filtering.acquired))
-    emphasis = np.hypot(acquired_frequencies, _KNEE) ** (-_SLOPE * (1 - filtered))
-    return emphasis, _NOISE_LEFT + filtered * (_FILTERED_NOISE_LEFT - _NOISE_LEFT)
+def _put_back(made: Denoised, faint: Floats, floor: float) -> Array:
+    given, smooth, _ = made
+    if not np.iscomplexobj(given):
+        return np.where(smooth < 0, smooth, _above_zero(smooth, faint)) if floor else smooth + faint
+    size, direction = np.abs(smooth), _direction(smooth)
+    # Noise across the phase only lifts a dark magnitude. In bright tissue it may hold a change of phase.
+    across = (given * direction.conj()).imag * (np.float32(_NOISE_LEFT) * size**2 / (size**2 + _HALF_PHASE_SNR**2))
+    return np.asarray((_above_zero(size, faint) + 1j * across) * direction)
+
+
+def _above_zero(smooth: Floats, faint: Floats) -> Floats:
+    """Cutting off negative values would lift the mean of air, so it starts lower."""
+    lift = _CUT_OFF_LIFT * np.exp(-(np.minimum(np.abs(smooth) / _CUT_OFF_REACH, 5) ** 2))
+    return np.asarray(np.maximum(smooth + faint - lift, 0))
+
+
+def _direction(values: Array) -> Array:
+    size = np.abs(values)
+    return np.divide(values, size, out=np.ones_like(values), where=size > 1e-12)
+
+
+def _gains(noise: NoiseModel, shape: tuple[int, ...], planes: Planes, reach: int) -> list[Floats]:
+    """Return the gain of each cosine coefficient of the slice itself, and of those one, two and more steps away."""
+    centres = (np.arange(BANDS) + 0.5) / (2 * BANDS)
+    nearness = np.exp(-0.5 * ((np.hypot(centres[:, None], centres).ravel() - FREQUENCIES[:, None]) * 64) ** 2)
+    power = falling_envelope(nearness @ noise.spectrum.ravel() / nearness.sum(1)) + 1e-6
+    filtered = float(np.interp(noise.filtering.noise_passed, (_FULLY_FILTERED, 1), (1, 0)))
+    emphasis = np.hypot(FREQUENCIES / np.sqrt(np.prod(noise.filtering.band)), _KNEE) ** (-_SLOPE * (1 - filtered))
+    gain = put_back_gain(power, emphasis, _NOISE_LEFT + filtered * (_FILTERED_NOISE_LEFT - _NOISE_LEFT))
+    # A broad lesion spans several thin slices, whose noise differs, so they share their coarse detail.
+    shared = _SHARED / (1 + (FREQUENCIES / planes.pixel_mm / _HALVING_FREQUENCY) ** 4) / max(1, 2 * reach)
+    by_lag = [1 - 2 * reach * shared, *[shared] * reach]
+    radius = np.hypot(*np.ix_(*(np.arange(length) / (2 * length) for length in shape)))
+    return [np.interp(radius, FREQUENCIES, gain * share).astype(np.float32) for share in by_lag]

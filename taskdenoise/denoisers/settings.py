@@ -25,6 +25,7 @@ MODELS = {
     "scnn": Model("CT", "paper:PaperDenoiser", takes_sigma=True),
     "redcnn": Model("CT", "paper:PaperDenoiser"),
     "snacdl": Model("MR", "snacdl:SnacDenoiser"),
+    "cdlnet": Model("MR", "snacdl:SnacDenoiser"),
 }
 CT_MODELS, MRI_MODELS = (tuple(name for name in MODELS if MODELS[name].modality == kind) for kind in ("CT", "MR"))
 LOOKS = ("natural", "smooth")

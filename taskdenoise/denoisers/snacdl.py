@@ -1,77 +1,102 @@
-"""`snacdl`, the MRI model."""
+"""The MRI models, `snacdl` and `cdlnet`."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from taskdenoise.core.arrays import Array
+from taskdenoise.core.planes import Planes
 from taskdenoise.denoisers.interface import Analysis, Denoiser, Maps, Scan
-from taskdenoise.denoisers.natural_mri import natural_mri
+from taskdenoise.denoisers.natural_mri import Denoised, shared_slices, with_natural_look
 from taskdenoise.denoisers.settings import MriSettings
-from taskdenoise.mri.denoise import denoise_slice, denoise_stacks
-from taskdenoise.mri.network import SnacNetwork
-from taskdenoise.mri.noise import reader
-from taskdenoise.mri.patches import masked
-from taskdenoise.mri.rician import stabilise
+from taskdenoise.mri.denoise import Stack, in_units_of, joiner, load_network, run_length
+from taskdenoise.mri.noise_model import NoiseModel
+from taskdenoise.mri.noise_spectrum import reader
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.runtime.runner import Runner
-from taskdenoise.runtime.weight_files import read_model
+from taskdenoise.runtime.streaming import widened
 
 
 class SnacDenoiser(Denoiser):
     runner: Runner
 
     def __init__(self, settings: MriSettings) -> None:
-        self.runner = Runner(SnacNetwork, read_model(settings.model, settings.weights), settings.device)
+        self.runner = load_network(settings.model, settings.weights, settings.device)
 
     def analyse(self, series: Sequence[Scan], settings: MriSettings) -> Iterator["SnacAnalysis"]:
         for scan in series:
-            known = {"noise_scan": scan.noise_scan, "noise_gain": scan.noise_gain, "whitened": scan.whitened}
-            yield SnacAnalysis(self.runner, MriScan(scan.slices, scan.name, whiten=settings.whiten, **known))
+            coils = {"noise_scan": scan.noise_scan, "noise_gain": scan.noise_gain, "whitened": scan.whitened}
+            given = MriScan(scan.slices, scan.name, scan.known_noise, whiten=settings.whiten, **coils)
+            yield SnacAnalysis(self.runner, given, scan.planes)
+
+    def run_length(self, scan: Scan) -> int:
+        return run_length(scan.count)
 
 
 @dataclass(frozen=True)
 class SnacAnalysis(Analysis):
     runner: Runner
     scan: MriScan
+    planes: Planes
+
+    @property
+    def reach(self) -> int:
+        """How many slices each way a result depends on, given the noise."""
+        return self._stack(self.scan.shape[0]).reach + shared_slices(self.planes)
+
+    def noise_model(self, settings: MriSettings) -> NoiseModel:
+        """Return the noise that the scan is denoised with."""
+        return self.scan.noise_at((settings.noise_level or self.scan.noise.typical) * settings.noise_factor)
 
     def maps(self, indices: range, settings: MriSettings) -> Iterator[Maps]:
-        unit = self.scan.unit(self.noise_level(settings))
-        for index in indices:
-            smooth = denoise_slice(self.runner, self.scan, index, unit)
-            given = self.scan.shown(index)
-            yield {"input": given, "smooth": smooth, "natural": self._natural(index, given, smooth, unit)}
+        scan, noise = self.scan, self.noise_model(settings)
+        if not noise.typical:
+            yield from (dict.fromkeys(settings.maps, scan.shown(index)) for index in indices)
+            return
 
-    def _natural(self, index: int, given: Array, smooth: Array, unit: float) -> Array:
-        if not unit:
-            return smooth
-        own, filtering = self.scan[index], self.scan.noise.filtering
-        noise = np.maximum(np.abs(own.shading) * np.float32(unit * filtering.noise_passed), np.finfo("f4").tiny)
-        scanned = ~masked(own.image)
-        return np.where(scanned, natural_mri(given / noise, smooth / noise, scanned, filtering) * noise, given)
+        def read(index: int) -> Array:
+            return in_units_of(noise.level[index], scan.image(index))[None]
 
-    def trials(self, volumes: Array, unit: float, look: str) -> Array:
-        """As `Denoiser.trials`, for volumes too small to read noise from, whose first slice is the one wanted.
+        looks = self._looks(read, scan.shape[0], noise, noise.mask.__getitem__, indices)
+        for index, (made, natural) in zip(indices, looks, strict=True):
+            shown, level = scan.shown(index), noise.level[index]
+            smooth, natural = (
+                np.where(made.mask, shown, scan.as_shown(look[0] * level, shown)) for look in (made.smooth, natural)
+            )
+            yield {"input": shown, "smooth": smooth, "natural": natural}
 
-        They lie on the acquired matrix, and hold noise like this scan's. `unit` is that noise before any filter.
-        """
-        filtering = replace(self.scan.noise.filtering, acquired=volumes.shape[-2:])
-        given, passed = volumes / np.float32(unit), np.float32(filtering.noise_passed)
-        shown = given if self.scan.has_phase else stabilise(given, float(passed))
-        result = filtering.apply(denoise_stacks(self.runner, filtering.undo(shown)))
-        result = result if self.scan.has_phase else result.clip(min=0)
-        if look == "natural":
-            pairs, everywhere = zip(given[:, 0] / passed, result / passed, strict=True), np.ones(result.shape[1:], bool)
-            result = np.array([natural_mri(*pair, everywhere, filtering) for pair in pairs]) * passed
-        return np.asarray(result * np.float32(unit))
+    def trials(self, volumes: Array, index: int, level: float, look: str) -> Array:
+        """Return one slice of each [n, slice, y, x], which hold this scan's kind of noise at an even `level`."""
 
-    def noise_level(self, settings: MriSettings) -> float:
-        return (settings.noise_level or self.scan.noise_level) * settings.noise_factor
+        def read(k: int) -> Array:
+            return np.asarray(volumes[:, k] / np.float32(level), np.complex64 if np.iscomplexobj(volumes) else "f4")
+
+        wanted, nowhere = range(index, index + 1), np.zeros(volumes.shape[2:], bool)
+        if look == "smooth":
+            _, made = next(self._stack(volumes.shape[1]).denoised(read, wanted))
+        else:
+            _, made = next(self._looks(read, volumes.shape[1], self.scan.noise, lambda _: nowhere, wanted))
+        return made * np.float32(level)
+
+    def _stack(self, count: int) -> Stack:
+        return Stack(self.runner, count, self.scan.noise, self.planes.slice_mm / self.planes.pixel_mm)
+
+    def _looks(
+        self, read: Callable[[int], Array], count: int, noise: NoiseModel, mask: Callable[[int], Array], wanted: range
+    ) -> Iterator[tuple[Denoised, Array]]:
+        needed = widened(wanted, shared_slices(self.planes), count)
+        smooth = zip(needed, self._stack(count).denoised(read, needed), strict=True)
+        slices = (Denoised(given, made, mask(index)) for index, (given, made) in smooth)
+        return with_natural_look(slices, wanted, count, noise, self.planes)
 
     def found(self, settings: MriSettings) -> dict[str, object]:
-        return {"NoiseLevelUsed": f"{self.noise_level(settings):.6g}", "NoiseWeightsSha256": reader().weights_sha256}
+        level = self.noise_model(settings).typical
+        found: dict[str, object] = {"NoiseLevelUsed": f"{level:.6g}", "NoiseWeightsSha256": reader().weights_sha256}
+        if self._stack(self.scan.shape[0]).is_thin:
+            found["ThinWeightsSha256"] = joiner("cpu").weights_sha256
+        return found
 
     def summary(self) -> dict[str, Any]:
-        return {**self.scan.summary, "has_phase": bool(self.scan.has_phase)}
+        return self.scan.summary

@@ -9,18 +9,17 @@ from numpy.random import Generator
 
 from taskdenoise.core.arrays import Array, Floats
 from taskdenoise.core.errors import InputError
-from taskdenoise.core.planes import nearest_slices
-from taskdenoise.core.resampling import resize
 from taskdenoise.ct.simulation import slice_profile
 from taskdenoise.denoisers.finish import finish
 from taskdenoise.denoisers.interface import Scan, load_denoiser
 from taskdenoise.denoisers.settings import MriSettings
 from taskdenoise.denoisers.snacdl import SnacDenoiser
 from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_IN_NOISE, Lesion, Site, region
-from taskdenoise.evaluation.local_noise import LocalNoise, frequencies
+from taskdenoise.evaluation.local_noise import MOST_CORRELATION, LocalNoise, frequencies
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.peers import peer_of
 from taskdenoise.evaluation.place import Key, Place, Run
+from taskdenoise.mri.noise_model import BANDS
 
 _NOISE_ERROR = 0.12
 
@@ -32,27 +31,24 @@ class _Model:
         denoiser = cast(SnacDenoiser, load_denoiser(settings))
         (self._analysis,) = denoiser.analyse([scan], replace(settings, whiten=True))
         self._settings, self._scan = settings, self._analysis.scan
-        self.has_phase, self.reach = bool(self._scan.has_phase), self._scan.noise.neighbour_step
+        self.has_phase, self.reach = bool(self._scan.has_phase), self._analysis.reach
         reader = str(self._analysis.found(settings)["NoiseWeightsSha256"])
         self.hashes = {settings.model: denoiser.weights_sha256, "mri-noise": reader}
-        self._shares = np.divide(self._scan.noise.filtering.acquired, self._scan.shape[1:])
 
     def noise_at(self, index: int, row: int, column: int) -> LocalNoise:
-        own, filtering = self._scan[index], self._scan.noise.filtering
-        shading = float(abs(np.broadcast_to(own.shading, own.image.shape)[row, column]))
-        level = self._scan.unit(self._scan.noise_level) * shading * filtering.noise_passed
-        power = np.ones((1, 1)) if filtering.power is None else filtering.power
-        bands = (2 * np.abs(frequencies(128)) / self._shares[:, None, None] * len(power) - 1e-6).astype(int)
-        spectrum = np.pad(power, (0, 1))[*bands.clip(max=len(power))]
-        return LocalNoise(level**2 * spectrum / spectrum.mean(), 0.0, _NOISE_ERROR)
+        noise = self._scan.noise
+        level = float(np.broadcast_to(noise.level[index], self._scan.shape[1:])[row, column])
+        spectrum = noise.spectrum[*(2 * BANDS * np.abs(frequencies(128))).astype(int).clip(max=BANDS - 1)]
+        correlation = min(noise.slice_correlation, MOST_CORRELATION)
+        return LocalNoise(level**2 * spectrum / spectrum.mean(), correlation, _NOISE_ERROR)
 
     def unwhitened_noise_ratio(self, index: int, row: int, column: int) -> float | None:
         return self._scan.unwhitened_noise_ratio(index, row, column)
 
     def told_share(self, seen_ratio: float) -> float:
         """The noise that the denoiser is told of, over the scan's. A level that the user gives is for what they see."""
-        seen = self._scan.noise_level * (seen_ratio if self._settings.noise_level else 1)
-        return self._analysis.noise_level(self._settings) / seen
+        seen = (self._scan.noise.typical or 1) * (seen_ratio if self._settings.noise_level else 1)
+        return self._analysis.noise_model(self._settings).typical / seen
 
     def given(self, indices: range) -> Array:
         return np.array([self._scan.shown(index) for index in indices])
@@ -62,12 +58,7 @@ class _Model:
 
     def denoised(self, volumes: Array, index: int, level: float) -> Array:
         """Return the chosen look of one slice of each [n, slice, y, x], which hold the scan's kind of noise."""
-        nearby = nearest_slices(index, volumes.shape[1], self.reach)
-        stacks = volumes[:, nearby if nearby[1] != index else [index]]
-        rows, columns = np.rint(self._shares * volumes.shape[-1]).astype(int).tolist()
-        unit = level / self._scan.noise.filtering.noise_passed
-        result = self._analysis.trials(resize(stacks, (rows, columns)), unit, self._settings.look)
-        return resize(result, volumes.shape[-2:])
+        return self._analysis.trials(volumes, index, level, self._settings.look)
 
 
 @dataclass(frozen=True)

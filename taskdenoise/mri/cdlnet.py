@@ -15,6 +15,15 @@ from taskdenoise.runtime.blocks import Block, Pointwise
 
 _SMALLEST_ENERGY = 1e-6
 _LAYERS_A_CONTEXT = 3
+_MEAN_CELL = 4
+
+
+def local_mean(images: Tensor) -> Tensor:
+    """CDLNet codes what is left after the mean. A local one makes a crop give what the whole slice would."""
+    coarse = F.avg_pool2d(images, _MEAN_CELL)
+    for _ in range(2):
+        coarse = F.avg_pool2d(coarse, 3, 1, 1, count_include_pad=False)
+    return F.interpolate(coarse, scale_factor=_MEAN_CELL, mode="bilinear")
 
 
 class Context(nn.Module):
@@ -38,7 +47,8 @@ class CdlNet(nn.Module):
 
     Each coefficient is shrunk by the energy of a learned group of filters, which starts as that filter alone.
     `modes` is the number of threshold sets, one for each kind of measurement H. `context` is the width of
-    the networks that scale the thresholds, anew every few layers.
+    the networks that scale the thresholds, anew every few layers. With a context of 0 there are neither those nor
+    groups, which is the published network.
     """
 
     def __init__(self, bank: Tensor, layers: int, *, is_complex: bool, modes: int = 1, context: int) -> None:
@@ -54,8 +64,8 @@ class CdlNet(nn.Module):
         self.synthesis = nn.ParameterList(bank.clone() for _ in range(layers))  # the last is D
         self.tau0 = nn.Parameter(torch.full((layers, modes, filters), 0.1))
         self.tau1 = nn.Parameter(torch.full((layers, modes, filters), 0.4))
-        self.groups = nn.Parameter(torch.eye(filters).repeat(layers, 1, 1))
-        starts = range(0, layers, _LAYERS_A_CONTEXT)
+        self.groups = nn.Parameter(torch.eye(filters).repeat(layers if context else 0, 1, 1))
+        starts = range(0, len(self.groups), _LAYERS_A_CONTEXT)
         self.contexts = nn.ModuleDict({str(k): Context(filters, context) for k in starts})
 
     def forward(
@@ -105,8 +115,8 @@ class CdlNet(nn.Module):
 
     def _shrink(self, code: Tensor, power: Tensor, threshold: Tensor, k: int) -> Tensor:
         """Scale towards zero, which keeps the phase."""
-        groups = self.groups[k]
-        energy = F.linear(power.permute(0, 2, 3, 1), groups, groups.new_full((len(groups),), _SMALLEST_ENERGY))
+        energy = power.permute(0, 2, 3, 1)
+        energy = (F.linear(energy, self.groups[k]) if self.contexts else energy) + _SMALLEST_ENERGY
         gain = torch.addcmul(energy.new_ones(()), threshold, energy.rsqrt_(), value=-1).relu_()
         return code * (gain.repeat(1, 1, 1, 2) if self.is_complex else gain).permute(0, 3, 1, 2)
 

@@ -1,88 +1,170 @@
-"""Denoising MR images and coil data, slice by slice."""
+"""Denoising along an MR scan, with flat memory. Values are in units of the noise."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from taskdenoise.core.arrays import Array
+from taskdenoise.core.arrays import Array, Progress
 from taskdenoise.core.blur import blur
 from taskdenoise.core.planes import nearest_slices
 from taskdenoise.core.resampling import resize
-from taskdenoise.mri.dynamic_range import within_range
-from taskdenoise.mri.filtering import Filtering
-from taskdenoise.mri.network import SnacNetwork, network_inputs
-from taskdenoise.mri.noise import without_spikes
-from taskdenoise.mri.patches import masked
-from taskdenoise.mri.phase import without_phase_ramp
-from taskdenoise.mri.rician import stabilise, with_faint_signal
-from taskdenoise.mri.scan import MriScan
+from taskdenoise.mri import thin_network
+from taskdenoise.mri.network import PlainCdlNet, SnacNetwork
+from taskdenoise.mri.noise_model import NoiseModel, neighbour_step
+from taskdenoise.mri.patches import without_spikes
+from taskdenoise.mri.rician import stabilise
+from taskdenoise.mri.slice_denoise import BOTH_VIEWS, denoised_slice, signal_and_removed
+from taskdenoise.runtime.parallel import advance_streams, runs_of, thread_count
 from taskdenoise.runtime.runner import Runner
+from taskdenoise.runtime.streaming import mirrored
 from taskdenoise.runtime.tiles import tiled
+from taskdenoise.runtime.weight_files import read_model
 
-_REACH = 128
-_CLEARLY_NEGATIVE = -3.0  # in standard deviations; inversion recovery can give such values, and they stay
-
-
-def denoise_stacks(runner: Runner, stacks: Array, missing_noise: Array | float = 0.0) -> Array:
-    """Take [n, 1 or 3, y, x] in units of white noise (a slice, then any neighbours) and return [n, y, x].
-
-    Complex values give complex ones. Real values must be stabilised, neighbours and all.
-    The network takes noise with gaps in its spectrum for signal, so it is shown `missing_noise` as well.
-    """
-
-    def apply(piece: Array) -> Array:
-        return runner(_run, *network_inputs(piece))
-
-    def in_two_views(shown: Array) -> Array:
-        # Turned, and shifted against its stride, the network makes other errors, which averaging reduces.
-        # The missing noise has opposite signs in the two views, so what is left of it cancels.
-        moved = np.pad(shown - missing_noise, ((0, 0), (0, 0), (3, 0), (3, 0)), mode="symmetric").swapaxes(2, 3)
-        straight, turned = (tiled(apply, view, reach=_REACH, multiple=8) for view in (shown + missing_noise, moved))
-        return np.asarray(straight + turned.swapaxes(1, 2)[:, 3:, 3:]) / 2
-
-    result = within_range(in_two_views, stacks)
-    return result if np.iscomplexobj(stacks) else with_faint_signal(result, stacks[:, 0])
+_CLEARLY_NEGATIVE = -3.0  # inversion recovery can give such values, and they stay
+_FEWEST_THIN_SLICES = 3
+_THIN_REACH_IN_PLANE = 32
+_LONGEST_RUN = 128
 
 
-def denoise_slice(runner: Runner, scan: MriScan, index: int, unit: float) -> Array:
-    """Return one slice in the kind and scale of `scan.shown`. `unit` is from `scan.unit`."""
-    own = scan[index]
-    if not unit or not own.image.any():
-        return scan.shown(index)
-    wanted = nearest_slices(index, scan.shape[0], scan.noise.neighbour_step)
-    others = [scan[k].image for k in wanted[1:] if k != index]
-    given = np.stack([own.image, *others]) / np.float32(unit)
-    stack, filtering = without_spikes(given, margin=20, most=1e6), scan.noise.filtering
-    spikes = given[0] - stack[0]
-    if not scan.has_phase:
-        stack = stabilise(np.maximum(stack, 0), scan.noise.floor)
-    acquired = filtering.undo(stack)
-    result = _complex(runner, acquired, filtering) if scan.has_phase else denoise_stacks(runner, acquired[None])[0]
-    result = resize(filtering.apply(result), scan.shape[1:])
-    if filtering.acquired != scan.shape[1:]:
-        result += _edges_only(stack[0] - resize(resize(stack[0], filtering.acquired), scan.shape[1:]), result)
-    if not scan.has_phase:
-        result = np.where(given[0] < _CLEARLY_NEGATIVE, given[0] - spikes, np.maximum(result, 0))
-    return np.where(masked(own.image), scan.shown(index), (result + spikes) * (own.shading * np.float32(unit)))
+def load_network(model: str, weights: Path | str | None, device: str) -> Runner:
+    return Runner(PlainCdlNet if model == "cdlnet" else SnacNetwork, read_model(model, weights), device)
 
 
-def _complex(runner: Runner, stack: Array, filtering: Filtering) -> Array:
-    centred, ramp = without_phase_ramp(stack[0])
-    missing: Array | float = 0.0
-    if filtering.power is not None:  # turned with the image, so that its global phase cannot matter
-        missing = filtering.missing_noise(len(stack)) * np.complex64(np.exp(1j * np.angle(centred.sum())))
-        missing[0] *= ramp.conj()
-    return np.asarray(denoise_stacks(runner, np.array([[centred, *stack[1:]]]), missing)[0] * ramp)
+@cache
+def joiner(device: str) -> Runner:
+    return Runner(thin_network.ThinMriNetwork, read_model(thin_network.MODEL), device)
 
 
-def _run(network: SnacNetwork, image: Tensor, neighbours: Tensor | None = None) -> Tensor:
-    if image.shape[1] == 1:
-        return network.denoise_magnitude(image, neighbours)[:, 0]
-    return torch.complex(*network(image, neighbours, torch.ones_like(image[:, :1]))[0].unbind(1))
+def run_length(count: int) -> int:
+    """Each run pays for the slices beyond its ends, so there are no more runs than keep the cores busy."""
+    threads = thread_count()
+    return -(-count // (threads * -(-count // (threads * _LONGEST_RUN))))
+
+
+def denoise_volume(
+    runner: Runner, values: Array, noise: NoiseModel, spacing_mm: Sequence[float], progress: Progress | None = None
+) -> Array:
+    """Return the smooth look of [z, y, x] values, in their own units."""
+    result = np.array(values, np.complex64 if np.iscomplexobj(values) else np.float32)
+    stack = Stack(runner, len(values), noise, spacing_mm[0] / (spacing_mm[1] * spacing_mm[2]) ** 0.5)
+
+    def stream(indices: range) -> Iterator[None]:
+        slices = stack.denoised(lambda k: in_units_of(noise.level[k], values[k])[None], indices)
+        for index, (_, made) in zip(indices, slices, strict=True):
+            np.copyto(result[index], made[0] * noise.level[index], where=~noise.mask[index])
+            yield
+
+    runs = runs_of(len(values), run_length(len(values)))
+    advance_streams(((stream(run), len(run)) for run in runs), len(values), progress)
+    return result
+
+
+def in_units_of(level: Array, values: Array) -> Array:
+    """Where there is no noise, the result is zero, like a mask."""
+    result = np.zeros(values.shape, np.complex64 if np.iscomplexobj(values) else np.float32)
+    return np.divide(values, level, out=result, where=level > 0)
+
+
+@dataclass(frozen=True)
+class _Slice:
+    """[n, y, x]. All but the first are in units of the noise before any filter."""
+
+    given: Array
+    spikes: Array
+    calm: Array
+    """Without spikes, and stabilised if it is a magnitude."""
+    white: Array
+    """The same on the acquired matrix, with any filter undone."""
+
+
+@dataclass(frozen=True)
+class Stack:
+    """`count` slices that lie `step` pixels apart."""
+
+    runner: Runner
+    count: int
+    noise: NoiseModel
+    step: float
+
+    @property
+    def _neighbour_step(self) -> int:
+        return neighbour_step(self.noise.slice_correlation) * ("fine_layers" in self.runner.options)
+
+    @property
+    def is_thin(self) -> bool:
+        return (
+            bool(self._neighbour_step) and self.count >= _FEWEST_THIN_SLICES and self.step <= thin_network.WIDEST_STEP
+        )
+
+    @property
+    def reach(self) -> int:
+        """How many slices each way a result depends on, away from the ends."""
+        return self._neighbour_step + thin_network.REACH * self.is_thin
+
+    def denoised(self, read: Callable[[int], Array], indices: range) -> Iterator[tuple[Array, Array]]:
+        """Yield each wanted slice and its result. `read` gives the same slice of several volumes, as [n, y, x]."""
+        prepared = lru_cache(4 * self.reach + 4)(lambda index: self._prepared(read(index)))
+        first = lru_cache(2 * thin_network.REACH + 1)(partial(self._first, prepared))
+        for index in indices:
+            result = first(index)[0]
+            if self.is_thin:
+                near = range(index - thin_network.REACH, index + thin_network.REACH + 1)
+                result = self._joined(result, np.stack([first(mirrored(k, self.count))[1] for k in near], 2))
+            yield prepared(index).given, self._finished(prepared(index), result)
+
+    def _prepared(self, given: Array) -> _Slice:
+        passed = np.float32(self.noise.filtering.noise_passed)
+        scaled = given * passed
+        calm = without_spikes(scaled, margin=20, most=1e6)
+        spikes = scaled - calm
+        calm = stabilise(np.maximum(calm, 0), self.noise.floor * float(passed)) if self.noise.floor else calm
+        return _Slice(given, spikes, calm, self.noise.filtering.undo(calm))
+
+    def _first(self, prepared: Callable[[int], _Slice], index: int) -> tuple[Array, Array]:
+        """Thin slices take turns at the two views, since they are averaged afterwards."""
+        others = [k for k in nearest_slices(index, self.count, self._neighbour_step)[1:] if k != index]
+        stacks, has_floor = np.stack([prepared(k).white for k in (index, *others)], 1), bool(self.noise.floor)
+        missing = self.noise.filtering.missing_noise(stacks.shape[1:]) if np.iscomplexobj(stacks) else 0.0
+        views = (bool(index % 2),) if self.is_thin else BOTH_VIEWS
+        result = denoised_slice(self.runner, stacks, views, has_floor=has_floor, missing=missing)
+        return result, signal_and_removed(stacks[:, 0], result, has_floor=has_floor) if self.is_thin else result
+
+    def _joined(self, own: Array, near: Array) -> Array:
+        step, is_complex = self.step * float(np.prod(self.noise.filtering.band)) ** 0.5, np.iscomplexobj(own)
+        facts = thin_network.facts_of(
+            step, self.noise.slice_correlation, has_floor=bool(self.noise.floor), is_complex=is_complex
+        )
+
+        def run(network: nn.Module, both: Tensor) -> Any:
+            return network(*both.chunk(2, 1), both.new_tensor(facts).expand(len(both), -1))
+
+        apply = partial(joiner(self.runner.choice.device.type), run)
+        change = tiled(apply, np.concatenate(near, 1), reach=_THIN_REACH_IN_PLANE, multiple=4)
+        if not is_complex:
+            return np.asarray(own + change)
+        size = near[0, :, thin_network.REACH]
+        return np.asarray(own * ((size + change).clip(min=0) / size.clip(min=1e-6)))
+
+    def _finished(self, own: _Slice, result: Array) -> Array:
+        filtering = self.noise.filtering
+        whole, acquired = own.given.shape[1:], own.white.shape[1:]
+        result = resize(filtering.apply(result), whole)
+        if acquired != whole:
+            result += _edges_only(own.calm - resize(resize(own.calm, acquired), whole), result)
+        result = ((result.clip(min=0) if self.noise.floor else result) + own.spikes) / np.float32(
+            filtering.noise_passed
+        )
+        return np.where(own.given < _CLEARLY_NEGATIVE, own.given, result) if self.noise.floor else result
 
 
 def _edges_only(beyond_band: Array, signal: Array) -> Array:
     """Outside the acquired band lie sharp edges, and a little noise: in the dark, that of the magnitude itself."""
     energy = blur(np.abs(beyond_band) ** 2, 2.0).clip(min=1e-12)
-    noise = np.minimum(3 * np.quantile(energy[::3, ::3], 0.75), 0.03 + 2 / (4 + np.abs(signal) ** 2))
+    usual = np.quantile(energy[:, ::3, ::3], 0.75, (1, 2), keepdims=True)
+    noise = np.minimum(3 * usual, 0.03 + 2 / (4 + np.abs(signal) ** 2))
     return np.asarray(beyond_band * np.maximum(0, 1 - noise / energy))

@@ -17,6 +17,7 @@ from taskdenoise.mri.rician import stabilise
 MODEL = "snacdl"
 _MEAN_CELL = 4
 _NEIGHBOUR_FILTERS = 12
+_REAL_NOISE, _AIR_MEAN = 0.75, 0.75  # the second is that of a stabilised magnitude
 _MOST_UNLIKE = 40.0  # a neighbour that differs by far more than in training would show through
 
 
@@ -90,6 +91,23 @@ class SnacNetwork(nn.Module):
             mean = mean * measured[::4]
         detail: Tensor = self.fine(stack - mean, sigma, mean[:, :1], normal, mode)
         return mean[:, :1] + detail[:, :1]
+
+
+class PlainCdlNet(nn.Module):
+    """The model `cdlnet`, which is the abstract's own network. It is called as `SnacNetwork` is, and sees one slice."""
+
+    def __init__(self, layers: int, filters: int) -> None:
+        super().__init__()
+        self.sparse = CdlNet(widened(cosine_filters(6), filters), layers, is_complex=True, context=0)
+
+    def forward(self, image: Tensor, neighbours: Tensor | None, sigma: Tensor) -> tuple[Tensor]:
+        mean = local_mean(image)
+        return (mean + self.sparse(image - mean, sigma, sigma),)
+
+    def denoise_magnitude(self, image: Tensor, neighbours: Tensor | None) -> Tensor:
+        """Real values hold half the noise of complex ones. Nearly all of the floor goes with the last step."""
+        mean = self(F.pad(image, (0, 0, 0, 0, 0, 1)), None, torch.full_like(image, _REAL_NOISE))[0][:, :1]
+        return (mean - _AIR_MEAN**3 / mean.clamp(min=_AIR_MEAN).square()).clamp(min=0)
 
 
 def _magnitude(parts: Tensor) -> Tensor:

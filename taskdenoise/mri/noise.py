@@ -1,152 +1,114 @@
-"""Estimating a scan's noise from its images."""
+"""Reading a scan's `NoiseModel` from its images. Each slice's level is read when it is needed."""
 
-from dataclasses import dataclass
-from functools import cache
-from typing import cast
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
-import torch
 from scipy import fft
-from torch import Tensor
 
-from taskdenoise.core.arrays import Array
-from taskdenoise.core.resampling import resize
-from taskdenoise.mri.filtering import Filtering, band_edge, resize_masked
-from taskdenoise.mri.noise_reader import MODEL, PATCH, NoiseReader, describe
-from taskdenoise.mri.patches import BLOCK, RING, flattest, in_tissue, patches_and_area, patches_with_data
-from taskdenoise.runtime.runner import Runner
-from taskdenoise.runtime.weight_files import read_model
+from taskdenoise.core.arrays import Array, Mask
+from taskdenoise.mri.noise_map import Evidence, evidence_of, noise_map
+from taskdenoise.mri.noise_model import BANDS, KnownNoise, LazySlices, NoiseModel, Slices
+from taskdenoise.mri.noise_spectrum import Grain, read_grain
+from taskdenoise.mri.patches import BLOCK, RING, emptied, even_starts, flattest, patches_with_data, without_spikes
 
-_MOST_PATCHES, _MOST_BLOCKS = 1500, 3000
-_MOST_CUTS = 3
-_WIDEST_CUT = 0.975
-_LEAST_AREA = 3000
-_AIR_PATCH, _MOST_MISREAD = 24, 0.07
-_AIR_OVER_FLOOR, _HIGHEST_SURE_SNR = (0.75, 1.6), 12.0
-_EMPTY = 0.05  # of the noise
-_FLAT = 0.06  # the spread of log power below which a spectrum counts as white
+_SAMPLED_PAIRS, _MOST_BLOCKS = 6, 3000
+_NEAR = 2  # slices each way that pool their evidence
+_ALIKE, _EVEN = 2.0, 1.25  # ratios of levels
 
 
-@dataclass(frozen=True)
-class Noise:
-    level: float
-    """The standard deviation of the real or the imaginary part, once `filtering` is undone."""
-    filtering: Filtering
-    floor: float
-    """The noise that a magnitude's floor comes from, over `level`."""
-    snr: float
-    """The mean magnitude of tissue over `level`."""
-    neighbour_step: int
-    """How far the nearest slice with noise of its own lies, or 0 if there is none."""
+def read_noise(images: Slices, known: KnownNoise | None = None, *, is_signed: bool = False) -> NoiseModel:
+    """Take [z, y, x] magnitudes, signed values or complex ones. Only a few slices are looked at before it returns."""
+    known, count = known or KnownNoise(), len(images)
+    has_floor = not (is_signed or np.iscomplexobj(images[count // 2]))
+
+    @lru_cache(maxsize=32)
+    def mask(index: int) -> Mask:
+        empty = emptied(images[index], has_floor=has_floor)
+        empty = empty if known.level is None else empty | (known.level[index] == 0)
+        return empty if known.mask is None else empty | known.mask[index]
+
+    kind = np.complex64 if np.iscomplexobj(images[count // 2]) else np.float32
+    scanned = LazySlices(count, lambda index: np.where(mask(index), 0, without_spikes(images[index])).astype(kind))
+    indices = _sample(images)
+    sample = np.array([scanned[index] for index in indices])
+    grain = _grain(sample, has_floor)
+    level = _levels(scanned, indices, grain, has_floor) if known.level is None else known.level
+    floor = grain.floor / grain.filtering.noise_passed * has_floor
+    correlation = _slice_correlation(sample, np.array(indices), grain)
+    model = NoiseModel(level, grain.filtering.spectrum(BANDS), correlation, floor, LazySlices(count, mask))
+    supplied = {name: value for name, value in vars(known).items() if value is not None and name != "mask"}
+    typical, doubt = typical_level(images, level, indices), grain.doubt * (known.level is None)
+    return replace(model, **supplied, typical=typical, doubt=doubt, as_read=grain.filtering)
 
 
-@dataclass(frozen=True)
-class _Reading:
-    spectrum: Array
-    """The power of the noise in 16 x 16 bands of frequency."""
-    floor: float
-    """The power of the noise behind a magnitude's floor."""
-    area: int
-    """How many pixels it was read from."""
+def typical_level(images: Slices, level: Slices, indices: list[int]) -> float:
+    """Return the median level in the tissue of these slices."""
+    sizes = np.abs([images[index] for index in indices])
+    levels = np.array([np.broadcast_to(level[index], sizes.shape[1:]) for index in indices])
+    tissue = (sizes >= sizes.mean(dtype=float)) & (levels > 0)
+    return float(np.median(levels[tissue])) if tissue.any() else 0.0
 
 
-def estimate_noise(slices: Array) -> Noise:
-    """Take the sampled slices of a complex or magnitude volume, as [slice, y, x]."""
-    slices = without_spikes(slices)
-    level, filtering, floor = _level_and_filtering(slices)
-    native = filtering.undo_masked(slices)
-    brightness = np.abs(patches_with_data(native, BLOCK, _MOST_BLOCKS)).mean((1, 2))
-    if not (level and len(brightness)):
-        return Noise(0.0, filtering, floor, np.inf, 0)
-    if not np.iscomplexobj(slices):
-        level *= _correction_from_air(resize_masked(slices, filtering.acquired) / (level * floor))
-    snr = float(brightness[in_tissue(brightness)].mean()) / level
-    return Noise(level, filtering, floor, snr, _neighbour_step(native))
+def _sample(images: Slices) -> list[int]:
+    """Return pairs of adjacent slices."""
+    size = min(2, len(images))
+    starts = even_starts(len(images), size, 2 * (len(images) - size) / (2 * _SAMPLED_PAIRS + 1) or 1)
+    starts = starts[1:-1] if len(starts) > _SAMPLED_PAIRS else starts  # the ends seldom hold much
+    indices = np.unique([starts, starts + size - 1]).tolist()
+    if any(images[index].any() for index in indices):
+        return list(indices)
+    return [index for index in range(len(images)) if images[index].any()][: 2 * _SAMPLED_PAIRS] or indices
 
 
-def without_spikes(images: Array, margin: float = 0.0, most: float = np.inf) -> Array:
-    """Cut down the few values far above all others, which would mislead a network far round them."""
-    sizes = np.abs(images)
-    highest = np.float32(min(3 * np.quantile(sizes[..., ::2, ::2], 0.995) + margin, most))
-    return images * (highest / np.maximum(sizes, highest)) if highest else images
+def _grain(sample: Array, has_floor: bool) -> Grain:
+    """The reader expects nearly even noise. So it sees slices of one scale, and then again if they prove uneven."""
+    peak = float(np.abs(sample).max()) or 1.0
+    sample = sample / np.float32(peak)
+    steps = np.abs(np.diff(sample, axis=1)[:, :, 1:]) + np.abs(np.diff(sample, axis=2)[:, 1:])
+    scales = np.array([np.median(each[each > 0]) if each.any() else 0 for each in steps])
+    usual = np.quantile(scales[scales > 0], 0.5, method="higher") if scales.any() else 0
+    sample = sample[(scales <= _ALIKE * usual) & (_ALIKE * scales >= usual)]
+    grain = read_grain(sample, has_floor=has_floor)
+    if grain.unit:
+        levels = np.asarray(_levels(sample, [], grain, has_floor))
+        typical = typical_level(sample, levels, list(range(len(sample))))
+        if not 1 / _EVEN < typical / (grain.unit * grain.filtering.noise_passed) < _EVEN:
+            grain = read_grain(sample * (typical / levels), has_floor=has_floor)
+    return replace(grain, unit=grain.unit * peak)
 
 
-def plain_level(slices: Array) -> float:
-    """Return the level from the median absolute detail of flat blocks. Texture raises it, and a filter lowers it."""
-    if not len(blocks := patches_with_data(slices, BLOCK, _MOST_BLOCKS)):
-        return 0.0
-    details = flattest(fft.dctn(blocks, axes=(1, 2), norm="ortho"))[:, RING]
-    return float(np.median(np.abs(details))) / (1.1774 if np.iscomplexobj(slices) else 0.6745)
+def _levels(scanned: Slices, sampled: list[int], grain: Grain, has_floor: bool) -> LazySlices:
+    shape, usual = scanned[len(scanned) // 2].shape, np.float32(grain.unit * grain.filtering.noise_passed)
+
+    @lru_cache(maxsize=64)
+    def against(index: int, usual_fine: float) -> Evidence:
+        white = grain.filtering.undo_masked(scanned[index] / np.float32(grain.unit))
+        return evidence_of(white, has_floor=has_floor, usual_fine=usual_fine)
+
+    def evidence(index: int) -> Evidence:
+        if (found := against(index, 1.0)).scale > 1 / _EVEN:
+            return found
+        fines = [each.fine for k in sampled if 1 / _EVEN < (each := against(k, 1.0)).scale < _EVEN]
+        return against(index, float(np.median(fines or [1.0])))
+
+    @lru_cache(maxsize=32)
+    def level(index: int) -> Array:
+        if not usual:
+            return np.zeros(shape, np.float32)
+        near = [evidence(k) for k in range(max(0, index - _NEAR), min(len(scanned), index + _NEAR + 1))]
+        return usual * noise_map(evidence(index), near, shape)
+
+    return LazySlices(len(scanned), level)
 
 
-def _level_and_filtering(slices: Array) -> tuple[float, Filtering, float]:
-    """Also return the floor's noise over the level."""
-    whole = matrix = cast("tuple[int, int]", slices.shape[1:])
-    if not (reading := _read(slices)):
-        return plain_level(slices), Filtering(whole), 1.0
-    for _ in range(_MOST_CUTS):  # a narrow band of noise is read more finely once the matrix is cut to it
-        edge = band_edge(reading.spectrum)
-        height, width = np.where(edge < _WIDEST_CUT, np.rint(edge * matrix), matrix).astype(int).tolist()
-        if (height, width) == matrix or not (closer := _read(resize_masked(slices, (height, width)))):
-            break
-        matrix, reading = (height, width), closer
-    spectrum = reading.spectrum
-    is_sure = reading.area >= _LEAST_AREA or (matrix != whole and _is_enlarged(slices, matrix, spectrum))
-    if np.log(spectrum).std() < _FLAT and (matrix == whole or is_sure):
-        return float(np.sqrt(spectrum.mean())), Filtering(matrix), 1.0
-    if not is_sure:  # too little to tell filtered noise from anatomy, so take the lower reading
-        return min(plain_level(slices), float(np.sqrt(spectrum.mean()))), Filtering(whole), 1.0
-    level = float(np.sqrt(spectrum[:3, :3].mean()))
-    return level, Filtering(matrix, spectrum / level**2), reading.floor**0.5 / level
-
-
-def _is_enlarged(slices: Array, matrix: tuple[int, int], spectrum: Array) -> bool:
-    """Whether anything but a reading from few pixels says that `matrix` holds noise, and not just smooth anatomy."""
-    noise, whole = np.sqrt(spectrum.mean()), cast("tuple[int, int]", slices.shape[1:])
-    height, width = np.minimum(np.add(matrix, 4), whole).tolist()
-    if np.iscomplexobj(slices) and 0 < np.std(slices - resize(resize(slices, (height, width)), whole)) < _EMPTY * noise:
-        return True  # its outer k-space is empty
-    brightness = np.abs(patches_with_data(resize_masked(slices, matrix), BLOCK, _MOST_BLOCKS)).mean((1, 2)) / noise
-    air, tissue = np.quantile(brightness, [0.05, 0.8]) if len(brightness) else (0, 0)
-    return bool(_AIR_OVER_FLOOR[0] < air / np.sqrt(np.pi / 2) < _AIR_OVER_FLOOR[1] and tissue < _HIGHEST_SURE_SNR)
-
-
-def _correction_from_air(magnitude: Array) -> float:
-    """Take it in units of its floor's noise, which the mean of air gives more finely. What is far off is not air."""
-    means = np.abs(patches_with_data(magnitude, _AIR_PATCH, _MOST_PATCHES)).mean((1, 2))
-    if not len(means):
-        return 1.0
-    misread = float(np.median(means[means <= 1.08 * np.quantile(means, 0.05)]) / np.sqrt(np.pi / 2) - 1)
-    return 1 + misread / (1 + (misread / _MOST_MISREAD) ** 6)
-
-
-def _read(slices: Array) -> _Reading | None:
-    patches, area = patches_and_area(slices, PATCH, _MOST_PATCHES)
-    if not len(patches):
-        return None
-    given, unit = describe(patches, area)
-    power = np.exp(reader()(_run, given["features"][None], given["spectra"][None])) * np.float32(unit**2)
-    return _Reading(power[:-1].reshape(PATCH, PATCH), float(power[-1]), area)
-
-
-def _run(network: NoiseReader, features: Tensor, spectra: Tensor) -> Tensor:
-    return torch.cat([values.flatten() for values in network(features, spectra)])
-
-
-@cache
-def reader() -> Runner:
-    return Runner(NoiseReader, read_model(MODEL), "cpu")
-
-
-def _neighbour_step(slices: Array) -> int:
+def _slice_correlation(sample: Array, indices: Array, grain: Grain) -> float:
     """Interpolated slices share their noise, which the network would take for anatomy."""
-    for step in range(1, min(len(slices), 4)):
-        first = [k for k in range(len(slices) - step) if k // 4 == (k + step) // 4]
-        pairs = patches_with_data(np.stack([slices[first], slices[np.add(first, step)]], 1), BLOCK, _MOST_BLOCKS)
-        if not len(pairs):
-            break
-        spectra = fft.dctn(pairs, axes=(2, 3), norm="ortho")
-        one, other = flattest(spectra)[..., RING].swapaxes(0, 1)
-        if abs(np.vdot(one, other)) < 0.3 * np.linalg.norm(one) * np.linalg.norm(other):
-            return step
-    return 0
+    first = np.flatnonzero(np.diff(indices) == 1)
+    if not (grain.unit and len(first)):
+        return 0.0
+    white = grain.filtering.undo_masked(sample / np.float32(grain.unit))
+    if not len(pairs := patches_with_data(np.stack([white[first], white[first + 1]], 1), BLOCK, _MOST_BLOCKS)):
+        return 0.0
+    one, other = flattest(fft.dctn(pairs, axes=(2, 3), norm="ortho"))[..., RING].swapaxes(0, 1)
+    return min(1.0, float(abs(np.vdot(one, other)) / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-12)))

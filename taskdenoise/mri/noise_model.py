@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -9,10 +10,12 @@ from numpy.random import Generator
 from scipy import fft
 
 from taskdenoise.core.arrays import Array
+from taskdenoise.mri.filtering import Filtering, between_bands
 from taskdenoise.mri.simulation import complex_noise
 
 BANDS = 16
 WHITE = np.ones((BANDS, BANDS), np.float32)
+_NOT_SHARED = 0.3
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,14 @@ class NoiseModel:
     """The median level in tissue, or 0 if none could be read."""
     doubt: float = 0.0
     """The error to expect in the level, as a share of it."""
+    as_read: Filtering | None = None
+    """The spectrum as it was read, which for an enlarged scan is finer."""
+
+    @cached_property
+    def filtering(self) -> Filtering:
+        """What would make white noise into this."""
+        is_kept = self.as_read and np.allclose(self.as_read.spectrum(BANDS), self.spectrum)
+        return self.as_read if self.as_read and is_kept else Filtering.of(self.spectrum)
 
     def draw(self, shape: tuple[int, ...], rng: Generator) -> Array:
         """Return complex [..., z, y, x] noise of level one, with this spectrum and correlation."""
@@ -71,18 +82,16 @@ class NoiseModel:
         lags = np.abs(np.arange(shape[-3])[:, None] - np.arange(shape[-3]))
         powers, directions = np.linalg.eigh(self.slice_correlation ** (lags**2.0))
         mixing = (directions * np.sqrt(powers.clip(min=0))) @ directions.T
-        return np.einsum("ij,...jyx->...iyx", mixing.astype(np.float32), noise, optimize=True)  # type: ignore[no-any-return]
+        return np.einsum("ij,...jyx->...iyx", mixing.astype(np.float32), noise, optimize=True)
 
 
 def coloured_noise(spectrum: Array, shape: tuple[int, ...], rng: Generator) -> Array:
     """Return complex [..., y, x] noise with this power in each band."""
-    rows, columns = (
-        interpolation((np.arange(BANDS) + 0.5) / BANDS, (np.arange(length) + 0.5) / length) for length in shape[-2:]
-    )
+    rows, columns = (between_bands(BANDS, length) for length in shape[-2:])
     gain = np.sqrt(rows @ spectrum @ columns.T, dtype=np.float32)
     return np.asarray(fft.idctn(complex_noise(shape, rng) * gain, axes=(-2, -1), norm="ortho"))
 
 
-def interpolation(known: Array, wanted: Array) -> Array:
-    """Return the matrix that interpolates linearly from rising places to others."""
-    return np.array([np.interp(wanted, known, row) for row in np.eye(len(known))], np.float32).T
+def neighbour_step(slice_correlation: float) -> int:
+    """Return how far the nearest slice with noise of its own lies, or 0 if none is near."""
+    return next((step for step in (1, 2, 3) if slice_correlation ** (step**2) < _NOT_SHARED), 0)

@@ -10,10 +10,10 @@ _CLEAR_PEAK = 2.5  # times the power at the centre, which noise alone does not r
 _LEAST_PHASE_NOISE = 0.15  # of the magnitude's
 
 
-def without_phase_ramp(image: Array) -> tuple[Array, Array]:
-    """Return a complex [y, x] image with its mean slope of phase taken off, and the factor that puts it back."""
-    ramp = _ramp(np.angle([np.vdot(image[:-1], image[1:]), np.vdot(image[:, :-1], image[:, 1:])]), image.shape)
-    return image * ramp.conj(), ramp
+def phase_ramps(images: Array) -> Array:
+    """Return the factors that hold the mean slope of phase of each complex [n, y, x] image."""
+    steps = ([np.vdot(image[:-1], image[1:]), np.vdot(image[:, :-1], image[:, 1:])] for image in images)
+    return np.array([_ramp(np.angle(step), images.shape[1:]) for step in steps])
 
 
 def echo_position(images: Array) -> Array:

@@ -26,6 +26,10 @@ def noise_of_magnitude(mean: Array) -> Array:
     return np.asarray(np.interp(mean, *_moments()))
 
 
+def stabilised_mean(signal: Array) -> Floats:
+    return np.asarray(signal + np.interp(signal, _SIGNALS, _stabilised_means() - _SIGNALS), np.float32)
+
+
 def signal_behind(stabilised_mean: Array) -> Array:
     """The inverse of a stabilised magnitude's mean."""
     means = _stabilised_means()

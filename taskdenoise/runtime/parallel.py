@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 import torch
@@ -38,6 +38,13 @@ def slice_threads() -> Iterator[tuple[ThreadPoolExecutor, int]]:
 def for_each_slice(work: Callable[[int], object], count: int, progress: Progress | None = None) -> None:
     """Call `work` with every index. Progress is reported on the calling thread."""
     advance_streams(((map(work, [index]), 1) for index in range(count)), count, progress)
+
+
+def runs_of(count: int, longest: int) -> list[range]:
+    """Split slices into runs of about equal length."""
+    return [
+        range(*ends) for ends in pairwise(np.linspace(0, count, 1 - (-count // longest)).round().astype(int).tolist())
+    ]
 
 
 def advance_streams(streams: Iterable[tuple[Iterator[object], int]], total: int, progress: Progress | None) -> None:

@@ -12,9 +12,10 @@ from taskdenoise.core.planes import nearest_slices
 from taskdenoise.core.resampling import resize
 from taskdenoise.mri.coils import CoilCombiner
 from taskdenoise.mri.covariance import noise_covariance
-from taskdenoise.mri.noise import estimate_noise
+from taskdenoise.mri.noise import read_noise
+from taskdenoise.mri.noise_model import neighbour_step
 from taskdenoise.mri.patches import sampled_slices
-from taskdenoise.mri.phase import centring, without_phase_ramp
+from taskdenoise.mri.phase import centring, phase_ramps
 from taskdenoise.mri.simulation import complex_noise
 from taskdenoise.runtime.tensors import to_array
 
@@ -61,14 +62,16 @@ def prepare_scan(coils: Array, noise_scan: Array | None, name: str) -> PreparedS
     by_group, weight = np.swapaxes(products, 0, 1), np.swapaxes(weights, 0, 1)
     sample = by_group[:, sampled_slices(coils.shape[1])].sum(0)
     to_centre = centring(sample)
-    noise = estimate_noise(sample * to_centre)
-    if not noise.level:
+    noise = read_noise(by_group.sum(0) * to_centre)
+    if not noise.typical:
         raise InputError(f"{name} holds no noise to learn from.")
-    weight = resize(weight, noise.filtering.acquired).clip(1e-3).astype(np.float16)
-    by_group = noise.filtering.undo(by_group * to_centre) / np.float32(noise.level)
+    weight = resize(weight, noise.filtering.acquired(weight.shape)).clip(1e-3).astype(np.float16)
+    by_group = noise.filtering.undo(by_group * to_centre) / np.float32(noise.typical / noise.filtering.noise_passed)
     for images in by_group.swapaxes(0, 1):
-        images *= without_phase_ramp(images.sum(0))[1].conj()
-    return PreparedScan(by_group, weight, noise.neighbour_step, hashlib.sha256(coils[0, 0].tobytes()).digest())
+        images *= phase_ramps(images.sum(0)[None]).conj()
+    return PreparedScan(
+        by_group, weight, neighbour_step(noise.slice_correlation), hashlib.sha256(coils[0, 0].tobytes()).digest()
+    )
 
 
 def draw_window(scan: PreparedScan, size: int, rng: Generator) -> tuple[Array, Array, Array]:

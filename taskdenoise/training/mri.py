@@ -1,4 +1,4 @@
-"""What the training loop needs for SNAC-DL. No clean image enters the loss."""
+"""What the training loop needs for `snacdl` and `cdlnet`. No clean image enters the loss."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +9,8 @@ from numpy.random import Generator
 from torch import Tensor
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.mri.network import MODEL, SnacNetwork, network_inputs
+from taskdenoise.mri.cdlnet import CdlNet
+from taskdenoise.mri.network import MODEL, PlainCdlNet, SnacNetwork, network_inputs
 from taskdenoise.mri.rician import stabilise
 from taskdenoise.runtime.weight_files import Weights
 from taskdenoise.training.batches import Batch, on_device
@@ -18,6 +19,7 @@ from taskdenoise.training.loop import starting_network
 from taskdenoise.training.patients import Split
 
 _OPTIONS = {"phase_layers": 3, "coarse_layers": 6, "fine_layers": 6, "phase_filters": 24, "filters": 64, "context": 48}
+_PLAIN_OPTIONS = {"layers": 8, "filters": 40}
 _PATCH = 64
 _FIRST_STAGE_SHARE = 0.25
 _SINGLE_SLICE_SHARE = 0.4
@@ -32,9 +34,10 @@ def draw_batch(
     draw: Callable[..., Pair] = draw_pair,
     *,
     validating: bool = False,
+    complex_only: bool = False,
 ) -> dict[str, Array]:
     """All of a batch is of one kind: complex or magnitude, and with neighbours or without."""
-    magnitude = not validating and rng.random() < _MAGNITUDE_SHARE
+    magnitude = not (validating or complex_only) and rng.random() < _MAGNITUDE_SHARE
     add_noise = magnitude or rng.random() < (0.5 if validating else 0.95)
     stacked = [scan for scan in scans if scan.neighbour_step]
     single = not stacked or rng.random() < _SINGLE_SLICE_SHARE
@@ -64,22 +67,26 @@ class MriTask:
         batch: int,
         device: torch.device,
         start_from: Weights | None = None,
+        model: str = MODEL,
     ) -> None:
-        self.draw = partial(draw_batch, split.training, batch)
+        self.draw = partial(draw_batch, split.training, batch, complex_only=model != MODEL)
         self._validation = [
             on_device(draw_batch(split.validation, 8, np.random.default_rng(k), validating=True), device)
             for k in range(_VALIDATION_BATCHES)
         ]
         self._power = {"mae": 0.5, "mse": 1.0}[loss]
-        self.network, start = starting_network(SnacNetwork, _OPTIONS, start_from, seed, device)
-        self.description = {"model": MODEL, "loss": loss, "batch": batch, **start, **split.description}
+        build: Callable[..., SnacNetwork | PlainCdlNet] = SnacNetwork if model == MODEL else PlainCdlNet
+        options = _OPTIONS if model == MODEL else _PLAIN_OPTIONS
+        self.network, start = starting_network(build, options, start_from, seed, device)
+        self.description = {"model": model, "loss": loss, "batch": batch, **start, **split.description}
 
     def hidden_filters(self) -> list[Tensor]:
         return [p for p in self.network.parameters() if p.ndim == 4]
 
     def constrain(self) -> None:
-        for stage in (self.network.phase, self.network.coarse, self.network.fine):
-            stage.constrain()
+        for stage in self.network.children():
+            if isinstance(stage, CdlNet):
+                stage.constrain()
 
     def loss(self, batch: Batch) -> Tensor:
         final, *first = ((error + 1e-4).pow(self._power).mean() for error in self._squared_errors(batch))

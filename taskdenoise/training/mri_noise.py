@@ -15,9 +15,8 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.blur import blur
 from taskdenoise.core.resampling import resize
 from taskdenoise.mri.filtering import band_edge, resize_masked
-from taskdenoise.mri.noise import plain_level
 from taskdenoise.mri.noise_reader import MODEL, PATCH, NoiseReader, describe
-from taskdenoise.mri.patches import patches_and_area
+from taskdenoise.mri.patches import patches_and_area, plain_level
 from taskdenoise.mri.simulation import complex_noise, random_phase, tissue_level
 from taskdenoise.runtime.weight_files import Weights
 from taskdenoise.training.batches import Batch, on_device, seeded_map
