@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from taskdenoise.core.arrays import Array, Progress
+from taskdenoise.core.fingerprints import remember_result
 from taskdenoise.core.progress import part_of
 from taskdenoise.core.provenance import Provenance
 from taskdenoise.core.volume import Volume
@@ -92,4 +93,5 @@ def _denoise_frame(
             yield
 
     advance_streams(((stream(run), len(run)) for run in runs_of(scan.count, run_length)), scan.count, progress)
+    remember_result(result, given)
     return Frame(given, result, analysis.summary())

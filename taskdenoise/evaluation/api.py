@@ -10,12 +10,14 @@ from numpy.typing import ArrayLike
 
 from taskdenoise.core.arrays import Array, Progress
 from taskdenoise.core.errors import InputError
+from taskdenoise.core.fingerprints import is_result
 from taskdenoise.core.planes import choose_planes
 from taskdenoise.core.volume import Volume
 from taskdenoise.denoisers.settings import SETTINGS
 from taskdenoise.evaluation import exchange
 from taskdenoise.evaluation.lesions import Lesion
 from taskdenoise.evaluation.options import EvaluationOptions
+from taskdenoise.evaluation.originals import refuse_output
 from taskdenoise.evaluation.peers import Compared
 from taskdenoise.evaluation.results import Evaluation
 from taskdenoise.evaluation.sites import sampled
@@ -172,6 +174,8 @@ def study_of(
     assert options.settings
     steps = (np.eye(3)[::-1] if directions is None else np.asarray(directions)) * np.array(spacing)[:, None]
     volume = checked(Volume(voxels, steps, np.zeros(3), "The image"), options.settings)
+    if is_result(voxels) and not options.assume_original:
+        refuse_output(volume.name)
     is_one = isinstance(lesions, Lesion | Mapping) or (len(lesions) and np.isscalar(lesions[0]))
     placed = [_lesion(each, k) for k, each in enumerate([lesions] if is_one else lesions, 1)]
     if np.ndim(image) == 2:

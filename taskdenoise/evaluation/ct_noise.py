@@ -36,6 +36,8 @@ class MeasuredNoise:
     """Of the tissue that it rests on, over all slices."""
     differences: Floats
     """[n, y, x] patches of noise alone, from the flattest places."""
+    uncapped: Array
+    """The spectrum with all of the coarse power that was found."""
 
 
 def slices_measured(planes: Planes) -> int:
@@ -78,13 +80,18 @@ def measure_noise(
 
     independent = weights.sum() ** 2 / (weights**2).sum() / (6 if pairs.lag else 4)  # patches and pairs overlap
     radius = np.hypot(*frequencies(_GRID * grain)) * _PATCH * grain
+    # Coarse power beyond a kernel's may be streaks, or faint anatomy. Half of it counts, and the error spans the rest.
+    found = _by_frequency(power, radius)
+    excess = np.log(found / np.minimum(found, _most_coarse_power(power, radius)))
+    scale = level * pairs.anisotropy(weights, band, len(radius))
     noise = LocalNoise(
-        level * _by_frequency(power, radius) * pairs.anisotropy(weights, band, len(radius)),
+        scale * found * np.exp(-excess / 2),
         np.interp(radius, range(len(power)), correlation.clip(0, MOST_CORRELATION)),
-        _error(power, independent, measured, radius),
+        _error(independent, measured, radius, excess),
     )
-    area_cm2 = measured * independent * (_PATCH / 2 * grain * planes.pixel_mm / 10) ** 2
-    return MeasuredNoise(noise, area_cm2, pairs.pixel_differences(np.argsort(-weights)[: 8 + round(independent * 3)]))
+    area_cm2 = float(measured * independent * (_PATCH / 2 * grain * planes.pixel_mm / 10) ** 2)
+    flattest = pairs.pixel_differences(np.argsort(-weights)[: 8 + round(independent * 3)])
+    return MeasuredNoise(noise, area_cm2, flattest, scale * found)
 
 
 def _flattest(pairs: "_Pairs", prior: Array) -> Array:
@@ -207,14 +214,18 @@ def _by_frequency(power: Array, radius: Array) -> Array:
     return np.asarray(fitted + (sampled - fitted) * np.clip(radius - 1.5, 0, 1))
 
 
-def _error(power: Array, independent: float, measured: float, radius: Array) -> Array:
-    """Coarse power beyond that of white noise may be faint anatomy, so half of it is in doubt."""
-    rings = np.arange(len(power)).clip(min=1)
-    sampling = 1 / np.sqrt(independent * rings * 2)
-    anatomy = np.log(power[rings] / power[_FINE].max()).clip(min=0) / 2
-    error = np.interp(radius, range(len(power)), np.sqrt(sampling**2 + anatomy**2 + _LEAST_ERROR**2))
-    guessed = np.where(radius < 0.6, 1, (1 - measured) * (radius < _FINE.start))
-    return np.asarray(np.hypot(error, _GUESS_ERROR * guessed))
+def _most_coarse_power(power: Array, radius: Array) -> Array:
+    """Towards zero frequency, quantum noise rises no faster than the kernel does."""
+    rings = np.arange(_FINE.start - 1, _FINE.start + 3)
+    slope = min(0.0, float(np.polyfit(rings**2, np.log(power[rings]), 1)[0]))
+    at_zero = np.mean(power[rings[:2]] * np.exp(-slope * rings[:2] ** 2))
+    return np.where(radius < rings[0], at_zero * np.exp(slope * np.minimum(radius, rings[0]) ** 2), np.inf)
+
+
+def _error(independent: float, measured: float, radius: Array, excess: Array) -> Array:
+    sampling = 1 / np.sqrt(independent * radius.clip(min=1) * 2)
+    guessed = np.where(radius < 0.6, 1, np.maximum((1 - measured) * (radius < _FINE.start), excess.clip(max=1)))
+    return np.asarray(np.sqrt(sampling**2 + _LEAST_ERROR**2 + (_GUESS_ERROR * guessed) ** 2))
 
 
 @lru_cache(maxsize=2)

@@ -91,7 +91,7 @@ class CtPlace(Place):
             self.noise = LocalNoise(spectrum, correlation, _PROJECTED_ERROR)
         else:
             if measured and not options.assume_original:
-                check_noise_is_original(measured, site.lesion.name)
+                check_noise_is_original(measured, planes.pixel_mm, site.lesion.name)
             if own.deviation < _QUIETEST_HU:
                 raise InputError(
                     f'The scan has almost no noise near "{site.lesion.name}", or too little tissue to measure it in. '
