@@ -8,8 +8,9 @@ import numpy as np
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.planes import Planes
-from taskdenoise.denoisers.interface import Analysis, Denoiser, Maps, Scan
+from taskdenoise.denoisers.interface import Analysis, Denoiser, Maps, Scan, are_joint
 from taskdenoise.denoisers.natural_mri import Denoised, shared_slices, with_natural_look
+from taskdenoise.denoisers.series import analyse_series
 from taskdenoise.denoisers.settings import MriSettings
 from taskdenoise.mri.denoise import Stack, in_units_of, joiner, load_network, run_length
 from taskdenoise.mri.noise_model import NoiseModel
@@ -25,7 +26,10 @@ class SnacDenoiser(Denoiser):
     def __init__(self, settings: MriSettings) -> None:
         self.runner = load_network(settings.model, settings.weights, settings.device)
 
-    def analyse(self, series: Sequence[Scan], settings: MriSettings) -> Iterator["SnacAnalysis"]:
+    def analyse(self, series: Sequence[Scan], settings: MriSettings) -> Iterator[Analysis]:
+        if are_joint(series, settings) and (frames := analyse_series(self.runner, series)):
+            yield from frames
+            return
         for scan in series:
             coils = {"noise_scan": scan.noise_scan, "noise_gain": scan.noise_gain, "whitened": scan.whitened}
             given = MriScan(scan.slices, scan.name, scan.known_noise, whiten=settings.whiten, **coils)
