@@ -52,6 +52,10 @@ class SNACDLLogic(DenoiseLogic):
         phase: Node | None = None,
         noise_level: float | None = None,
         noise_factor: float = 1.0,
+        noise_map: Node | None = None,
+        noise_scan: Node | None = None,
+        noise_mask: Node | None = None,
+        noise_floor: float | None = None,
         model: str | None = None,
         denoised: Node | None = None,
         residual: Node | None = None,
@@ -69,7 +73,11 @@ class SNACDLLogic(DenoiseLogic):
             phase: The volume that holds the phase of a magnitude.
             noise_level: As for `td.denoise_mri`.
             noise_factor: As for `td.denoise_mri`.
-            model: The name of an adapted model, or the path of a weights file. None takes the shipped one.
+            noise_map: A volume with the noise level of each voxel, such as `noise_map` makes.
+            noise_scan: A volume or a sequence of noise alone, on the same voxels.
+            noise_mask: A volume or a label map that is not zero where the scan holds noise. The rest stays as it is.
+            noise_floor: As the `floor` of `td.Noise`.
+            model: "cdlnet", the name of an adapted model, or the path of a weights file. None takes the default.
             denoised: The node for the result. By default, a second call reuses the first one's, unless you renamed it.
             residual: Likewise, the node for input minus result.
             device: As for `td.denoise_mri`.
@@ -83,7 +91,8 @@ class SNACDLLogic(DenoiseLogic):
         chosen = {"whiten": whiten, "noise_level": noise_level, "noise_factor": noise_factor, **mri.chosen_model(model)}
         settings = MriSettings(strength=strength, look=look, joint=joint, device=device, **chosen)
         self.require()
-        return mri.denoise(volume_node, settings, mri.companions(volume_node, phase), (denoised, residual), progress)
+        given = mri.companions(volume_node, phase, noise_map, noise_scan, noise_mask)
+        return mri.denoise(volume_node, settings, given, (denoised, residual), progress, noise_floor)
 
     def evaluate(
         self,
@@ -100,7 +109,7 @@ class SNACDLLogic(DenoiseLogic):
             volume_node: An MR volume.
             markups_node: The points.
             phase: The volume that holds the phase of a magnitude.
-            model: The name of an adapted model, or the path of a weights file. None takes the shipped one.
+            model: As for `denoise`.
             **options: `kind`, `contrast` and `diameter_mm` set every lesion, as `set_lesion` does for one.
                 `observer` is "npw", "npwe" or "cho". `realisations` is the number of scored images of each class,
                 from 24 to 2,000, and `seed` fixes their noise.
@@ -125,12 +134,29 @@ class SNACDLLogic(DenoiseLogic):
             phase: The volume that holds the phase of a magnitude.
 
         Returns:
-            The `noise_level`, the `snr`, the coils' noise `correlation`, and whether it `has_phase`.
+            The `noise_level` and its `noise_doubt`, the `snr`, the `spectrum`, `slice_correlation` and `noise_floor`,
+            any `noise_warning`, the coils' noise `correlation`, and whether it `has_phase`.
         """
         from taskdenoise.scene import mri
 
         self.require()
-        return mri.estimate_noise(volume_node, mri.companions(volume_node, phase), MriSettings(whiten=whiten))
+        return mri.analysis_of(volume_node, mri.companions(volume_node, phase), MriSettings(whiten=whiten))[0].summary()
+
+    def noise_map(self, volume_node: Node, whiten: bool = True, *, phase: Node | None = None) -> Node:
+        """Read the noise level of each voxel, without denoising the scan.
+
+        Args:
+            volume_node: An MR volume, or a sequence.
+            whiten: Whether to decorrelate the coils' noise. It acts only on a volume with coil data.
+            phase: The volume that holds the phase of a magnitude.
+
+        Returns:
+            A volume that is zero where the scan holds no noise. `denoise` takes it back as `noise_map`.
+        """
+        from taskdenoise.scene import mri
+
+        self.require()
+        return mri.noise_map(volume_node, mri.companions(volume_node, phase), MriSettings(whiten=whiten))
 
     def join_pair(self, real: Node, imaginary: Node) -> tuple[Node, Node]:
         """Turn a real and an imaginary image into the magnitude and the `phase` that the other methods take.
@@ -214,9 +240,11 @@ class SNACDLLogic(DenoiseLogic):
         from taskdenoise.scene.evaluations import Subject
 
         self.require()
-        given = mri.companions(node, keywords.pop("phase", None))
+        nodes = (keywords.pop(name, None) for name in ("phase", "noise_map", "noise_scan", "noise_mask"))
+        given = mri.companions(node, *nodes)
+        (volume,) = mri.with_given_noise([mri.mri_data(node, given)[1]], given, keywords.pop("noise_floor", None))
         keywords |= mri.chosen_model(keywords.pop("model", None))
-        return Subject.of(node, given, mri.mri_data(node, given)[1], "MR", **keywords)
+        return Subject.of(node, given, volume, "MR", **keywords)
 
 
 class SNACDLWidget(PanelWidget):

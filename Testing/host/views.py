@@ -144,6 +144,7 @@ class PlotView(_NodeDrawing, QWidget):
 class TableView(_NodeDrawing, QTableWidget):
     def __init__(self, scene, node):
         QTableWidget.__init__(self)
+        self.tableView = lambda: self
         self.node = node
 
     def draw(self):

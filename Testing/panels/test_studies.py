@@ -41,8 +41,8 @@ def test_a_classical_filter_and_the_dose_saved_join_the_verdict(user, panel):
     ui.medianBox.checked = ui.doseBox.checked = True
     compute(user, panel)
     (result,) = panel.evaluation.evaluation.lesions
-    assert len(result.comparison_notes) == 1 and len(result.dose_notes) == 2
-    assert all(note in ui.verdictLabel.text for note in (*result.comparison_notes, *result.dose_notes))
+    assert len(result.comparison_notes) == 1 and result.dose_notes[0].startswith("TaskDenoise")
+    assert all(note in ui.verdictLabel.text for note in (*result.comparison_notes, result.dose_notes[0]))
     assert len(tabled()["Dose saved"]) == 2
     panel.ui.sigmaSlider.value = 2
     assert "another sigma" in ui.verdictLabel.text and "Dose saved" not in tabled()

@@ -13,6 +13,8 @@ _PANEL_LABELS = {
     "axes": "Array axes",
     "domain": "Array holds",
     "variable": "Array name",
+    "assume_original": "Scan is not denoised",
+    "noise_factor": "use ...%",
     "spacing": "Array spacing",
 }
 """Where a control's label is not simply the option's name."""

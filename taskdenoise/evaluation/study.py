@@ -18,6 +18,7 @@ from taskdenoise.evaluation.lesions import Lesion, Site, locate
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.other_units import facts_in_own_units, from_hu, in_own_units, options_in_hu, sites_in_hu
 from taskdenoise.evaluation.results import Evaluation
+from taskdenoise.mri.noise_model import KnownNoise
 
 if TYPE_CHECKING:
     from taskdenoise.evaluation.contrast_detail import MapExperiment
@@ -44,6 +45,7 @@ class Study:
     ctdi_vol_mgy: float | Mapping[str, float | None] | None = None
     """Of the whole scan, or of each lesion's slice by its name."""
     noise_gain: Array | None = None
+    known_noise: KnownNoise = KnownNoise()  # noqa: RUF009 - it is frozen
 
     def __post_init__(self) -> None:
         if not (self.map_site is None) <= len(self.sites) <= MOST_LESIONS:
@@ -73,10 +75,20 @@ class Study:
         frames = {each.name: volume.sources[each.at[0]] for each in lesions if volume.sources}
         ctdi = {name: ctdi_vol_of(frame.path, frame.index) for name, frame in frames.items()}
         scan = volume.modality, volume.slices, volume.planes
-        return cls(*scan, sites, options, volume.noise_scan, map_site, ctdi, volume.noise_gain)
+        return cls(
+            *scan,
+            sites,
+            options,
+            volume.noise_scan,
+            map_site,
+            ctdi,
+            volume.noise_gain,
+            volume.known_noise or KnownNoise(),
+        )
 
     def arrays(self) -> dict[str, Array]:
-        return {name: array for name in _ARRAYS if (array := getattr(self, name)) is not None}
+        own = {name: array for name in _ARRAYS if (array := getattr(self, name)) is not None}
+        return own | self.known_noise.arrays()
 
     def described(self) -> dict[str, Any]:
         """Return all but the arrays, for JSON. Denoisers to compare must be given by name."""
@@ -91,6 +103,7 @@ class Study:
 
         parts = {
             "planes": Planes(**described["planes"]),
+            "known_noise": KnownNoise.from_arrays(arrays),
             "sites": list(map(site_of, described["sites"])),
             "map_site": described["map_site"] and site_of(described["map_site"]),
             "options": EvaluationOptions.of(described["modality"], **described["options"]),
@@ -119,7 +132,7 @@ class Study:
         if self.modality != "CT":
             from taskdenoise.evaluation.mri_sweep import MriPlaces
 
-            scan = Scan(self.data, self.planes, "The scan", self.noise_scan, noise_gain=self.noise_gain)
+            scan = Scan(self.data, self.planes, "The scan", self.noise_scan, None, self.noise_gain, self.known_noise)
             return MriPlaces(scan, self.options)
         from taskdenoise.evaluation.ct_sweep import CtPlaces
 
@@ -163,7 +176,8 @@ class Study:
     def unfilled(self) -> Evaluation:
         """Return the results before anything has been scored."""
         lesions = [each.result for each in self.experiments]
-        return Evaluation(self.modality, self.options.recorded(self.modality), self._places.hashes, lesions)
+        given = {} if self.modality == "CT" else {"noise_floor": self.known_noise.floor}
+        return Evaluation(self.modality, self.options.recorded(self.modality) | given, self._places.hashes, lesions)
 
     def rounds(self, progress: Progress | None = None) -> Iterator[Evaluation]:
         """Yield the results as they fill in, the map first; the last is complete."""

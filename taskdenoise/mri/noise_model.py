@@ -1,6 +1,6 @@
 """A scan's noise as one explicit value. Needs no torch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -47,6 +47,17 @@ class KnownNoise:
     slice_correlation: float | None = None
     floor: float | None = None
     mask: Slices | None = None
+
+    def arrays(self) -> dict[str, Array]:
+        """Return the parts as another process can share them."""
+        return {
+            f"known {name}": np.atleast_1d(np.asarray(part)) for name, part in vars(self).items() if part is not None
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "KnownNoise":
+        parts = {name.removeprefix("known "): part for name, part in arrays.items() if name.startswith("known ")}
+        return cls(**{name: part.item() if part.ndim == 1 else part for name, part in parts.items()})  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import qt
 from slicer.i18n import tr as _
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.core.errors import InputError
 from taskdenoise.core.volume import Volume
 from taskdenoise.ct.other_units import Scale
 from taskdenoise.denoisers.settings import CT_MODELS, CtSettings
 from taskdenoise.panels.denoise_panel import DenoisePanel
+from taskdenoise.panels.labels import number_in
 from taskdenoise.panels.marks_button import MarksButton
 from taskdenoise.scene import Node, ct
 from taskdenoise.scene.volumes import set_window
@@ -73,7 +73,8 @@ class CtPanel(DenoisePanel):
     def settings(self) -> CtSettings:
         chosen = {name: self.controls[key] for name, key in _FIELDS.items()}
         if self.controls["NotHu"]:
-            chosen |= {"not_hu": True, "air": self._number("Air"), "water": self._number("Water")}
+            chosen |= {"not_hu": True, "air": number_in(self.controls["Air"], _("Air"))}
+            chosen |= {"water": number_in(self.controls["Water"], _("Water"))}
         return CtSettings(device=self.device, weights=self.controls["Weights"] or None, **chosen)
 
     def refresh_own(self, news: dict[str, Any], on_screen: tuple[Array, Array] | None) -> None:
@@ -91,14 +92,6 @@ class CtPanel(DenoisePanel):
             if soft.any():
                 removed = f"{np.median(np.abs(residual[soft])) / 0.6745:.3g} {self.unit}".rstrip()
                 ui.removedLabel.text = _("{amount} in this slice's soft tissue").format(amount=removed)
-
-    def _number(self, key: str) -> float | None:
-        text = str(self.controls[key]).strip()
-        try:
-            return float(text) if text else None
-        except ValueError:
-            message = _('Air and water must be plain numbers, such as 1200.5, not "{text}".')
-            raise InputError(message.format(text=text)) from None
 
     def _on_weights(self) -> None:
         if path := qt.QFileDialog.getOpenFileName(self.ui.weightsButton, _("Weights"), "", "*.safetensors"):

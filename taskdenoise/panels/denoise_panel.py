@@ -125,6 +125,10 @@ class DenoisePanel(VTKObservationMixin, ABC):
         return False
 
     @property
+    def in_place_of_residual(self) -> Node | None:
+        return None
+
+    @property
     def is_applying(self) -> bool:
         return self._applying.is_running
 
@@ -291,7 +295,8 @@ class DenoisePanel(VTKObservationMixin, ABC):
             previews = (
                 [self.live.nodes.result, self.live.nodes.residual] if self.live and self.live.can_be_shown else []
             )
-            self.views.show(node, *(self.outputs.current() or previews or (None, None)))
+            result, residual = self.outputs.current() or previews or (None, None)
+            self.views.show(node, result, self.in_place_of_residual or residual)
         elif self.is_entered:
             views.clear()
 

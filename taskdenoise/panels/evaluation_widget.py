@@ -159,7 +159,8 @@ class EvaluationWidget:
         now = self.options().recorded(self.panel.modality)
         keys = {"observer", "photons", *self.panel.settings().options()}
         keys -= {key for key in ("air", "water") if now.get(key) is None}  # the results hold the estimates
-        return {key: now[key] for key in keys & now.keys()}
+        known = self.panel.volume and self.panel.volume.known_noise
+        return {key: now[key] for key in keys & now.keys()} | ({"noise_floor": known.floor} if known else {})
 
     def study(self, only: int | None = None) -> Study:
         panel, points = self.panel, None if only is None else [only]
@@ -178,7 +179,7 @@ class EvaluationWidget:
 
     def _dose_notes(self, result: LesionResult) -> list[str]:
         if self._has_doses(result) or not result.doses:
-            return result.dose_notes
+            return result.dose_notes[:1]  # the table has those of the other denoisers
         return [_("The dose saved was found for another sigma. Press Compute.")]
 
     def _chart(self) -> charts.Chart | None:

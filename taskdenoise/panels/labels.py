@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import slicer
 from PIL import Image
+from slicer.i18n import tr as _
 
 from taskdenoise.core.arrays import Array
+from taskdenoise.core.errors import InputError
 from taskdenoise.core.resources import shipped_file
 
 
@@ -50,6 +52,15 @@ def set_available(button: Any, purpose: str, obstacle: str) -> None:
 def set_note(label: Any, text: str) -> None:
     """An empty note takes no room."""
     label.text, label.visible = text, bool(text)
+
+
+def number_in(text: object, label: str) -> float | None:
+    """Read a box that may be left empty."""
+    try:
+        return float(typed) if (typed := str(text).strip()) else None
+    except ValueError:
+        message = _('{label} must be a plain number, such as 12.5, not "{text}".')
+        raise InputError(message.format(label=label, text=typed)) from None
 
 
 def set_progress(bar: Any, share: float) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,7 +20,8 @@ from taskdenoise.io.raw import RAW_SUFFIXES
 from taskdenoise.panels import dependencies
 from taskdenoise.panels.background import Background
 from taskdenoise.panels.denoise_panel import DenoisePanel
-from taskdenoise.panels.labels import picture, set_available, set_keys
+from taskdenoise.panels.labels import number_in, set_available, set_keys
+from taskdenoise.panels.noise_section import NoiseSection
 from taskdenoise.scene import Node, mri, sequences, series
 from taskdenoise.scene.coil_data import (
     coil_count,
@@ -28,7 +30,7 @@ from taskdenoise.scene.coil_data import (
     viewable,
     whitened_combination,
 )
-from taskdenoise.scene.freshness import Companions
+from taskdenoise.scene.freshness import COMPANIONS, Companions
 from taskdenoise.scene.pairs import join_pair
 from taskdenoise.scene.volumes import volume_of
 from taskdenoise.worker.calls import call, fetch_coil_sets
@@ -48,15 +50,20 @@ class MriPanel(DenoisePanel):
         "Joint": "jointBox",
         "Whiten": "whitenBox",
         "NoisePercent": "noiseBox",
+        "NoiseLevel": "noiseLevelEdit",
+        "NoiseFloor": "noiseFloorEdit",
+        "NoiseMap": "noiseMapSelector",
+        "NoiseScan": "noiseScanSelector",
+        "NoiseMask": "noiseMaskSelector",
         "Model": "modelBox",
     }
-    restarting_controls = ("Model", "Joint")
-    scan_controls = ("Phase", "Imaginary", "NoisePercent")
+    restarting_controls = ("Model", "Joint", "NoiseLevel", "NoiseFloor")
+    scan_controls = (*COMPANIONS, "Imaginary", "NoisePercent", "NoiseLevel", "NoiseFloor")
 
     def __init__(self, layout: Any, logic: Any) -> None:
         super().__init__(layout, logic)
         self._loading, self._adapting = Background(self._on_job_end), Background(self._on_job_end)
-        self._correlation: list[list[float]] = []
+        self._noise = NoiseSection(self)
         self.ui.loadButton.connect("clicked()", self._on_load)
         self.ui.sampleButton.connect("clicked()", lambda: self.load(None))
         self.ui.adaptButton.connect("clicked()", self._on_adapt)
@@ -78,11 +85,16 @@ class MriPanel(DenoisePanel):
     def cleanup(self) -> None:
         self._loading.stop()
         self._adapting.stop()
+        self._noise.stop()
         super().cleanup()
 
     @property
     def companions(self) -> Companions:
-        return mri.companions(self.controls["Input"], self.controls["Phase"])
+        return mri.companions(self.controls["Input"], *(self.controls[key] for key in COMPANIONS))
+
+    @property
+    def in_place_of_residual(self) -> Node | None:
+        return self._noise.shown_map
 
     @property
     def is_joint(self) -> bool:
@@ -90,12 +102,22 @@ class MriPanel(DenoisePanel):
         return bool(self.controls["Joint"] and sequences.is_sequence(source) and sequences.has_like_frames(source))
 
     def read_input(self, node: Node) -> Volume:
-        return mri_volumes(node)[1]
+        self.settings()  # a mistyped number is an obstacle too
+        floor = number_in(self.controls["NoiseFloor"], _("Noise floor"))
+        return mri.with_given_noise([mri_volumes(node)[1]], self.companions, floor)[0]
 
     def preview_of(self, node: Node, volume: Volume) -> Preview:
+        slices, extras, frames, number = self.parts_of(node, volume)
+        return Preview(
+            shared_worker, "MR", slices, volume.planes, volume.name, extras=extras, frames=frames, frame=number
+        )
+
+    def parts_of(self, node: Node, volume: Volume) -> tuple[Array, dict[str, Array], list[Array], int]:
+        """Return what the worker needs, as `Preview` takes it: `slices`, `extras`, `frames` and `frame`."""
         shown, planes, phase = mri_volumes(node)[0], volume.planes, self.companions.get("Phase")
         scan = Scan.of(volume, whitened_combination(node) if volume.voxels.ndim == 4 else None)
         extras = {name: each for name, each in vars(scan).items() if name != "slices" and isinstance(each, np.ndarray)}
+        extras |= scan.known_noise.arrays()
         frames = sequences.frames_of(self.outputs.source) if self.is_joint else []
         if volume.voxels.ndim == 4:  # in the scene's order of axes, which copies quickly
             extras["coils"] = np.moveaxis(volume.slices, 0, -1)
@@ -106,8 +128,7 @@ class MriPanel(DenoisePanel):
             extras |= {name: planes.view(mri.phase_of(phase, part, shown)) for name, part in parts.items()}
         images = [planes.view(volume_of(frame).voxels) for frame in frames]
         number = sequences.frame_number(node) if frames else 0
-        slices = images[number] if frames else planes.view(shown.voxels)
-        return Preview(shared_worker, "MR", slices, planes, volume.name, extras=extras, frames=images, frame=number)
+        return images[number] if frames else planes.view(shown.voxels), extras, images, number
 
     def settings(self) -> MriSettings:
         return MriSettings(
@@ -115,13 +136,15 @@ class MriPanel(DenoisePanel):
             joint=self.controls["Joint"],
             look=self.controls["Look"],
             strength=self.controls["Strength"],
+            noise_level=number_in(self.controls["NoiseLevel"], _("Noise level")),
             noise_factor=self.controls["NoisePercent"] / 100,
             **mri.chosen_model(None if self.controls["Model"] == _SHIPPED else self.controls["Model"]),
             device=self.device,
         )
 
     def data(self) -> Volume:
-        return mri.mri_data(self.controls["Input"], self.companions)[1]
+        data = mri.mri_data(self.controls["Input"], self.companions)[1]
+        return replace(data, known_noise=self.volume.known_noise) if self.volume else data
 
     def refresh_own(self, news: dict[str, Any], on_screen: tuple[Array, Array] | None) -> None:
         ui, node = self.ui, self.controls["Input"]
@@ -138,10 +161,8 @@ class MriPanel(DenoisePanel):
         set_available(ui.phaseSelector, _("The phase of the input, if you have it."), no_phase)
         set_available(ui.imaginarySelector, _("If the input is a real part, choose its imaginary part."), no_phase)
         ui.jointBox.visible = sequences.is_sequence(self.outputs.source)
-        ui.noiseLabel.text = f"{news['noise_level']:.3g}, SNR {news['snr']:.1f}" if "snr" in news else ""
-        if (correlation := news.get("correlation", [])) != self._correlation:
-            self._correlation = correlation
-            ui.correlationLabel.text = picture(np.array(correlation), 0, 1, 96) if correlation else _("No coil data")
+        ui.noiseSection.enabled = not self.is_applying
+        self._noise.refresh(news)
         ui.loadButton.text = _("Cancel loading") if self._loading.is_running else _("Load raw or 4D...")
         ui.adaptButton.text = _("Cancel") if self._adapting.is_running else _("Adapt to my scans")
         purpose = _(

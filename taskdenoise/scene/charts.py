@@ -80,6 +80,8 @@ def show(table: Node | None, chart: Node | None) -> None:
         view.SetPlotChartNodeID(chart and chart.GetID())
     if view := slicer.mrmlScene.GetSingletonNode(layout.RESULTS_VIEW, "vtkMRMLTableViewNode"):
         view.SetTableNodeID(table and table.GetID())
+        if widget := table and (manager := slicer.app.layoutManager()) and manager.viewWidget(view):
+            widget.tableView().resizeColumnsToContents()
 
 
 def discard(source: Node) -> None:

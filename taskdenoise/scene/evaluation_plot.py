@@ -10,7 +10,7 @@ from taskdenoise.evaluation.presentation import COLUMNS, OUTCOME_COLOURS, colour
 from taskdenoise.evaluation.results import Evaluation, LesionResult
 from taskdenoise.scene.charts import Chart, Curve
 
-_SUMMARY = ("method", "d_prime", "interval", "change", "contrast_kept")
+_SUMMARY = ("method", "d_prime", "interval", "change")
 """As many columns as fit beside the plot on a laptop."""
 
 
@@ -82,7 +82,7 @@ def scores_chart(evaluation: Evaluation) -> Chart:
         for method in dict.fromkeys(row.method for row in rows)
     ]
     columns = plain_columns(rows, evaluation.modality)
-    summary = {COLUMNS[key].title: columns[COLUMNS[key].title] for key in ("lesion", *_SUMMARY[:-1])}
+    summary = {COLUMNS[key].title: columns[COLUMNS[key].title] for key in ("lesion", "method", "d_prime", "change")}
     return Chart(_("Scores of another tool"), _("Lesion"), "d'", curves, summary)
 
 

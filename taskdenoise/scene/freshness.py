@@ -17,16 +17,17 @@ from taskdenoise.scene.digests import digest, lie_together
 
 INPUT = "TaskDenoise.Input"
 _DIGEST = "TaskDenoise.InputDigest"
-COMPANIONS = ("Phase", "NoiseMap", "NoiseScan", "Mask")
+COMPANIONS = ("Phase", "NoiseMap", "NoiseScan", "NoiseMask")
 Companions: TypeAlias = Mapping[str, Node]
 """The volumes that the user gives along with a scan, under those of these names that they have chosen."""
 
 
 def volumes_read(source: Node, companions: Companions) -> list[Node]:
     """Return every volume that denoising a volume or a sequence reads."""
-    phase, *others = (companions.get(name) for name in COMPANIONS)
+    phase, noise_map, noise_scan, mask = (companions.get(name) for name in COMPANIONS)
     phases = phase and ((sequences.is_sequence(source) and sequences.sequence_behind(phase)) or phase)
-    nodes = (source, phases, coils_behind(source), noise_gain_behind(source), *others)
+    noise = (noise_map, sequences.sequence_behind(noise_scan) or noise_scan, mask)
+    nodes = (source, phases, coils_behind(source), noise_gain_behind(source), *noise)
     return [frame for node in nodes if node for frame in sequences.frames_of(node)]
 
 

@@ -11,17 +11,30 @@ import slicer
 from taskdenoise import pipeline
 from taskdenoise.core.arrays import Array, Progress
 from taskdenoise.core.errors import InputError
+from taskdenoise.core.planes import Planes
 from taskdenoise.core.volume import Volume
-from taskdenoise.denoisers.interface import Scan, load_denoiser
+from taskdenoise.denoisers.interface import Analysis, Scan, load_denoiser
 from taskdenoise.denoisers.settings import MRI_MODELS, MriSettings
 from taskdenoise.io.coil_sets import CoilSet, read_coil_sets
 from taskdenoise.io.raw import ArrayHints
+from taskdenoise.mri.noise_model import KnownNoise
 from taskdenoise.mri.sources import with_phase, without_phase
+from taskdenoise.mri.supplied_noise import level_map, with_known_noise
 from taskdenoise.scene import Node, series
 from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes, whitened_combination
-from taskdenoise.scene.freshness import Companions
-from taskdenoise.scene.outputs import ROLES, check_outputs, store_outputs
-from taskdenoise.scene.sequences import at_same_time, frames_of, sequence_behind
+from taskdenoise.scene.freshness import COMPANIONS, Companions
+from taskdenoise.scene.outputs import (
+    FLOOR,
+    ROLES,
+    check_outputs,
+    fill_like,
+    find_output,
+    keep,
+    output_node,
+    store_outputs,
+)
+from taskdenoise.scene.sequences import at_same_time, frames_of, is_sequence, proxy_of, sequence_behind
+from taskdenoise.scene.views import NOISE_MAP
 from taskdenoise.scene.volumes import volume_of
 
 _SAMPLE = "Low-field abdomen"
@@ -34,10 +47,30 @@ def phase_of(phase: Node, node: Node, shown: Volume) -> Array:
     return volume.voxels
 
 
-def companions(node: Node | None, phase: Node | None) -> Companions:
-    """Return those that are given, and that the node has a use for."""
-    given = {"Phase": None if coil_count(node) else phase or series.own_phase(node)}
-    return {name: each for name, each in given.items() if each}
+def companions(node: Node | None, phase: Node | None, *of_noise: Node | None) -> Companions:
+    """Take them in the order of `COMPANIONS`. Return those that are given, and that the node has a use for."""
+    given = (None if coil_count(node) else phase or series.own_phase(node), *of_noise)
+    return {name: each for name, each in zip(COMPANIONS, given, strict=False) if each}
+
+
+def with_given_noise(frames: list[Volume], given: Companions, floor: float | None) -> list[Volume]:
+    """A noise scan may be a frame of a sequence, and all its frames then count."""
+    level, alone, mask = (given.get(name) for name in COMPANIONS[1:])
+    return with_known_noise(
+        frames,
+        level_map=level and [volume_of(level)],
+        noise_scan=alone and [volume_of(frame) for frame in frames_of(sequence_behind(alone) or alone)],
+        mask=mask and [volume_of(mask, may_be_labels=True)],
+        floor=floor,
+    )
+
+
+def store_noise_map(source: Node, level: Array, given: Companions) -> Node:
+    if (earlier := find_output(source, NOISE_MAP)) and earlier in given.values():
+        keep(earlier)
+    node, top = output_node(source, NOISE_MAP), float(level.max()) or 1.0
+    fill_like(node, source, [np.ascontiguousarray(level)], NOISE_MAP, (top, top / 2))
+    return node
 
 
 def mri_data(node: Node, given: Companions) -> tuple[Volume, Volume]:
@@ -48,10 +81,17 @@ def mri_data(node: Node, given: Companions) -> tuple[Volume, Volume]:
     return shown, data
 
 
-def estimate_noise(node: Node, given: Companions, settings: MriSettings) -> dict[str, Any]:
-    scan = Scan.of(mri_data(node, given)[1], whitened_combination(node))
-    (analysis,) = load_denoiser(settings).analyse([scan], settings)
-    return analysis.summary()
+def analysis_of(node: Node, given: Companions, settings: MriSettings) -> tuple[Analysis, Planes]:
+    """For a series, it is that of the first frame."""
+    scans = _scans(series.frames_of_diffusion(node) if series.is_diffusion(node) else node, given, None)[1]
+    return next(load_denoiser(settings).analyse(scans, settings)), scans[0].planes
+
+
+def noise_map(node: Node, given: Companions, settings: MriSettings) -> Node:
+    analysis, planes = analysis_of(node, given, settings)
+    return store_noise_map(
+        proxy_of(node) if is_sequence(node) else node, level_map(analysis.noise_model(settings), planes), given
+    )
 
 
 def load_raw(path: Path | None, hints: ArrayHints) -> Node:
@@ -71,20 +111,34 @@ def denoise(
     given: Companions,
     outputs: tuple[Node | None, Node | None],
     progress: Progress | None,
+    floor: float | None = None,
 ) -> tuple[Node, Node]:
     if series.is_diffusion(node):
-        made_for = denoise(series.frames_of_diffusion(node), settings, given, outputs, progress)
+        made_for = denoise(series.frames_of_diffusion(node), settings, given, outputs, progress, floor)
         result, residual = map(series.as_diffusion, made_for, ROLES)
         return result, residual
-    frames = [(*mri_data(frame, given), whitened_combination(frame)) for frame in frames_of(node)]
+    frames, scans = _scans(node, given, floor)
     check_outputs(node, outputs)
-    denoised = pipeline.denoise([Scan.of(data, whitened) for _, data, whitened in frames], settings, progress)
+    denoised = pipeline.denoise(scans, settings, progress)
     results = (without_phase(frame.result) for frame in denoised.frames)
     made = [
         (result, np.subtract(shown.voxels, result, dtype=np.float32))
-        for (shown, *_), result in zip(frames, results, strict=True)
+        for shown, result in zip(frames, results, strict=True)
     ]
-    return store_outputs(node, made, denoised.provenance, outputs, companions=given)
+    provenance = replace(denoised.provenance, found=denoised.provenance.found | noted(scans[0].known_noise))
+    return store_outputs(node, made, provenance, outputs, companions=given)
+
+
+def noted(known: KnownNoise | None) -> dict[str, object]:
+    """Return what an output records of the given noise, besides the volumes that gave it."""
+    return {} if known is None or known.floor is None else {FLOOR: f"{known.floor:.6g}"}
+
+
+def _scans(node: Node, given: Companions, floor: float | None) -> tuple[list[Volume], list[Scan]]:
+    """Return each frame as the user sees it, and as it is denoised."""
+    shown, data = zip(*(mri_data(frame, given) for frame in frames_of(node)), strict=True)
+    frames = zip(with_given_noise(list(data), given, floor), frames_of(node), strict=True)
+    return list(shown), [Scan.of(volume, whitened_combination(frame)) for volume, frame in frames]
 
 
 def coil_scans(nodes: Sequence[Node] | None = None) -> list[tuple[Array, Array | None]]:

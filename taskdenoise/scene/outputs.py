@@ -15,6 +15,7 @@ from taskdenoise.scene.volumes import set_voxels, set_window, window_of
 
 ROLES = ("denoised", "residual")
 ROLE = "TaskDenoise.Role"
+FLOOR = "NoiseFloorGiven"
 _GIVEN_NAME = "TaskDenoise.GivenName"
 
 
@@ -45,6 +46,11 @@ def output_node(source: Node, role: str, class_name: str = "vtkMRMLScalarVolumeN
     if listed:
         _place_beside(node, source)
     return node
+
+
+def keep(node: Node) -> None:
+    """Let no later run reuse an output, as renaming it does."""
+    node.RemoveAttribute(_GIVEN_NAME)
 
 
 def holds_another_scan(node: Node, source: Node | None) -> bool:

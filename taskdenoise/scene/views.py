@@ -1,10 +1,13 @@
 """What the three views show."""
 
 import slicer
+from slicer.i18n import tr as _
 
 from taskdenoise.scene import Node, layout, sequences
 
 ORIENTATIONS = ("Axial", "Coronal", "Sagittal")
+NOISE_MAP = "noise map"
+"""The role of a volume that may take the residual's view."""
 _MARGIN = 1.04  # the views get a little narrower when the panel gets a scroll bar
 _ORIENTATION, _FLIPPED = "TaskDenoise.Orientation", "TaskDenoise.Flipped"
 
@@ -112,7 +115,10 @@ def _views_by_role() -> list[Node]:
 def fill(nodes: list[Node | None], flipped: bool) -> None:
     for view in layout.slice_logics()[:1]:
         view.GetSliceNode().SetAttribute(_FLIPPED, "1" if flipped else None)
-    for view, node, label, colour in zip(_views_by_role(), nodes, layout.labels(), layout.COLOURS, strict=False):
+    labels = list(layout.labels())
+    if nodes[2] and nodes[2].GetAttribute("TaskDenoise.Role") == NOISE_MAP:
+        labels[2] = _("Noise")
+    for view, node, label, colour in zip(_views_by_role(), nodes, labels, layout.COLOURS, strict=False):
         view.GetSliceNode().SetLayoutLabel(label)
         view.GetSliceNode().SetLayoutColor(*colour)
         with slicer.util.NodeModify(composite := view.GetSliceCompositeNode()):

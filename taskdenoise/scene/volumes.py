@@ -18,12 +18,12 @@ _RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 _QUANTITIES = {"112031": "CT", "110852": "MR"}  # the DICOM codes that Slicer's reader sets
 
 
-def volume_of(node: Node, *, most_components: int = 1) -> Volume:
+def volume_of(node: Node, *, most_components: int = 1, may_be_labels: bool = False) -> Volume:
     """Return the node's voxels, not copied, with their geometry before any parent transform."""
     if not (hasattr(node, "IsA") and node.IsA("vtkMRMLScalarVolumeNode")):
         raise InputError(_("Choose a volume."))
     name, image = f'"{node.GetName()}"', node.GetImageData()
-    if node.IsA("vtkMRMLLabelMapVolumeNode"):
+    if node.IsA("vtkMRMLLabelMapVolumeNode") and not may_be_labels:
         raise InputError(_("{name} is a label map. Choose the scan itself.").format(name=name))
     if not (image and image.GetPointData().GetScalars() and image.GetNumberOfPoints()):
         raise InputError(_("{name} is empty.").format(name=name))

@@ -16,9 +16,14 @@ def call(
     on_message: Callable[[Message], object],
     arrays: Mapping[str, Array] | None = None,
     only_slices: Sequence[int] | None = None,
+    into: Mapping[str, Array] | None = None,
 ) -> Iterator[object]:
-    """Share the arrays, run the job, and pass on what it says. Closing the iterator cancels it."""
-    shared = SharedArrays({name: (array.shape, array.dtype) for name, array in arrays.items()}) if arrays else None
+    """Share the arrays, run the job, and pass on what it says. Closing the iterator cancels it.
+
+    `into` are more arrays, which the job fills.
+    """
+    layout = {name: (array.shape, array.dtype) for name, array in {**(arrays or {}), **(into or {})}.items()}
+    shared = SharedArrays(layout) if layout else None
     job = None
     try:
         if shared and arrays:
@@ -33,6 +38,9 @@ def call(
                     shared.unlink()
                 on_message(message)
             yield WAIT
+        if shared and into:
+            for name, array in into.items():
+                yield from copy_in_steps(array, shared.arrays[name])
     finally:
         if job:
             job.cancel()

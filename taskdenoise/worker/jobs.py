@@ -1,14 +1,17 @@
 """The worker's side of the jobs in `calls`."""
 
 import time
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from taskdenoise.core.arrays import Array
+from taskdenoise.core.planes import Planes
 from taskdenoise.denoisers.fast import FastDenoiser
-from taskdenoise.denoisers.settings import CtSettings
+from taskdenoise.denoisers.interface import load_denoiser
+from taskdenoise.denoisers.settings import CtSettings, MriSettings
 from taskdenoise.evaluation import exchange
 from taskdenoise.evaluation.results import Evaluation
 from taskdenoise.evaluation.stability import stability as measure_stability
@@ -17,9 +20,11 @@ from taskdenoise.evaluation.tables import write_all
 from taskdenoise.io.coil_sets import CoilSet, read_coil_sets
 from taskdenoise.io.dicom_export import export_over_source
 from taskdenoise.io.raw import ArrayHints
+from taskdenoise.mri.supplied_noise import level_map
 from taskdenoise.runtime.parallel import copy_slices
 from taskdenoise.training import adaptation
 from taskdenoise.worker.channel import Channel
+from taskdenoise.worker.preview_sources import scans_in
 from taskdenoise.worker.shared_arrays import SharedArrays, attach
 
 
@@ -44,6 +49,14 @@ def score_trials(channel: Channel, folder: str, returned: dict[str, str]) -> Non
 def stability(channel: Channel, address: dict[str, Any], device: str, pixel_mm: float) -> None:
     found = measure_stability(FastDenoiser(CtSettings(device=device)), _attached(channel, address)["stack"], pixel_mm)
     channel.say(marked=np.flatnonzero(found.distrusted).tolist())
+
+
+def noise_map(
+    channel: Channel, address: dict[str, Any], planes: dict[str, Any], name: str, settings: dict[str, Any], frame: int
+) -> None:
+    arrays, chosen, seen = _attached(channel, address), MriSettings(**settings), Planes(**planes)
+    analysis = next(islice(load_denoiser(chosen).analyse(scans_in(arrays, seen, name), chosen), frame, None))
+    arrays["noise map"][:] = level_map(analysis.noise_model(chosen), seen)
 
 
 def export(channel: Channel, evaluation: str, kind: str, path: str) -> None:

@@ -11,6 +11,7 @@ from taskdenoise.core.arrays import Array, Mask, Progress
 from taskdenoise.core.planes import Planes
 from taskdenoise.denoisers.interface import Analysis, Denoiser, Scan, load_denoiser
 from taskdenoise.denoisers.settings import Settings
+from taskdenoise.mri.noise_model import KnownNoise
 from taskdenoise.mri.sources import with_phase
 
 
@@ -30,7 +31,9 @@ class Source:
         reach = denoiser.reach(self._planes)
         ready = ndimage.minimum_filter1d(loaded, 2 * (len(loaded) if reach is None else reach) + 1, mode="nearest")
         if ready.any() and settings.key("analyse") not in self._analyses:
-            self._analyses[settings.key("analyse")] = list(denoiser.analyse(self._scans(), settings))
+            self._analyses[settings.key("analyse")] = list(
+                denoiser.analyse(scans_in(self._arrays, self._planes, self._name), settings)
+            )
         if ready.any():
             self.analysis(settings).prepare(settings, progress)
         return np.asarray(ready)
@@ -50,17 +53,19 @@ class Source:
             news |= {**analysis.summary(), "found": analysis.found(settings)}
         return news
 
-    def _scans(self) -> list[Scan]:
-        arrays = self._arrays
-        if count := sum(name.startswith("frame ") for name in arrays):
-            frames = [self._joined(f"frame {number}", f"phase {number}") for number in range(count)]
-        elif "coils" in arrays:
-            frames = [np.moveaxis(arrays["coils"], -1, 0)]
-        else:
-            frames = [self._joined("complex" if "complex" in arrays else "input", "phase")]
-        others = {each.name: arrays[each.name] for each in fields(Scan) if each.name in arrays}
-        return [Scan(slices, self._planes, self._name, **others) for slices in frames]
 
-    def _joined(self, image: str, phase: str) -> Array:
-        arrays = self._arrays
-        return with_phase(arrays[image], arrays[phase], self._name) if phase in arrays else arrays[image]
+def scans_in(arrays: Mapping[str, Array], planes: Planes, name: str) -> list[Scan]:
+    """Return each frame of what a panel has shared."""
+
+    def joined(image: str, phase: str) -> Array:
+        return with_phase(arrays[image], arrays[phase], name) if phase in arrays else arrays[image]
+
+    if count := sum(key.startswith("frame ") for key in arrays):
+        frames = [joined(f"frame {number}", f"phase {number}") for number in range(count)]
+    elif "coils" in arrays:
+        frames = [np.moveaxis(arrays["coils"], -1, 0)]
+    else:
+        frames = [joined("complex" if "complex" in arrays else "input", "phase")]
+    others: dict[str, Any] = {each.name: arrays[each.name] for each in fields(Scan) if each.name in arrays}
+    known = KnownNoise.from_arrays(arrays)
+    return [Scan(slices, planes, name, known_noise=known, **others) for slices in frames]

@@ -24,10 +24,11 @@ _HANDLERS = {
     "stability": ("taskdenoise.worker.jobs", "stability"),
     "export": ("taskdenoise.worker.jobs", "export"),
     "export_dicom": ("taskdenoise.worker.jobs", "export_dicom"),
+    "noise_map": ("taskdenoise.worker.jobs", "noise_map"),
     "load_raw": ("taskdenoise.worker.jobs", "load_raw"),
     "adapt": ("taskdenoise.worker.jobs", "adapt"),
 }
-_URGENT = ("evaluate", "write_trials", "score_trials", "example", "stability", "load_raw")
+_URGENT = ("evaluate", "write_trials", "score_trials", "example", "stability", "noise_map", "load_raw")
 _POLL_SECONDS = 0.005
 
 
