@@ -51,6 +51,7 @@ class SigmaDenoiseLogic(DenoiseLogic):
         not_hu: bool = False,
         air: float | None = None,
         water: float | None = None,
+        slice_thickness_mm: float | None = None,
         weights: Path | str | None = None,
         device: str = "auto",
         progress: "Progress | None" = None,
@@ -69,6 +70,7 @@ class SigmaDenoiseLogic(DenoiseLogic):
             not_hu: As for `td.denoise_ct`.
             air: As for `td.denoise_ct`.
             water: As for `td.denoise_ct`.
+            slice_thickness_mm: As for `td.denoise_ct`.
             weights: As for `td.denoise_ct`.
             device: As for `td.denoise_ct`.
             progress: As for `td.denoise_ct`.
@@ -87,6 +89,7 @@ class SigmaDenoiseLogic(DenoiseLogic):
             not_hu=not_hu,
             air=air,
             water=water,
+            slice_thickness_mm=slice_thickness_mm,
             weights=weights,
             device=device,
         )

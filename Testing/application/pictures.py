@@ -11,6 +11,7 @@ FOLDER = ROOT / "Resources" / "Pictures"
 def take():
     import slicer
 
+    from taskdenoise.scene.spot import find_spot
     from Testing.application.driver import Application, User
     from Testing.panels.steps import preview
 
@@ -34,6 +35,11 @@ def take():
     save("ct_panel.png")
     user.click(panel.ui.regionButton)
     ui = panel.evaluation.ui
+    user.click(panel.ui.mapButton)
+    user.wait_until(lambda: not panel.evaluation.map.run.is_running, 600)
+    user.point_at(panel.ui.mapLabel)
+    save("what_survives.png")
+    slicer.mrmlScene.RemoveNode(find_spot(panel.controls["Input"]))
     user.expand(panel.ui.evaluationSection)
     user.place(ui.placeButton, "Input", 0.4, 0.56)
     user.click(ui.computeButton)

@@ -88,3 +88,17 @@ def test_without_torch_the_self_tests_skip_and_install_nothing(name, host):
         test.setUp()
     test.runTest()
     assert len(packaging.requests) == requests and not slicer.util.getNodesByClass("vtkMRMLVolumeNode")
+
+
+def test_a_given_slice_thickness_replaces_the_estimate_and_outdates_a_result(user, panel):
+    voxels, to_ras = body(6, 64), np.diag([-0.7, -0.7, 0.7, 1])
+    preview(user, panel, scan := slicer.util.addVolumeFromArray(voxels, to_ras))
+    user.wait_until(lambda: panel.ui.thicknessEdit.placeholderText.endswith(" mm"))
+    apply(user, panel)
+    estimated = slicer.util.arrayFromVolume(shown("Result")).copy()
+    panel.controls["Thickness"] = "2"
+    assert not panel.outputs.current()
+    preview(user, panel)
+    previewed = slicer.util.arrayFromVolume(shown("Result")).copy()
+    made = slicer.util.arrayFromVolume(panel.logic.denoise(scan, slice_thickness_mm=2)[0])
+    assert np.abs(previewed - made).max() < 0.05 < np.abs(previewed - estimated).max() and panel.outputs.current()

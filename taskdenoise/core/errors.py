@@ -15,6 +15,7 @@ _PANEL_LABELS = {
     "variable": "Array name",
     "assume_original": "Scan is not denoised",
     "noise_factor": "use ...%",
+    "slice_thickness_mm": "Slice thickness",
     "spacing": "Array spacing",
 }
 """Where a control's label is not simply the option's name."""

@@ -35,8 +35,9 @@ class CtPanel(DenoisePanel):
         "NotHu": "notHuBox",
         "Air": "airEdit",
         "Water": "waterEdit",
+        "Thickness": "thicknessEdit",
     }
-    scan_controls = ("AssumeHu", "NotHu", "Air", "Water")
+    scan_controls = ("AssumeHu", "NotHu", "Air", "Water", "Thickness")
     restarting_controls = ("Model", "Weights", *scan_controls)
 
     def __init__(self, layout: Any, logic: Any) -> None:
@@ -55,6 +56,10 @@ class CtPanel(DenoisePanel):
     def contrast_scale(self) -> float:
         return self._scale.units_a_hu if self._scale else 1.0
 
+    @property
+    def noted(self) -> dict[str, object]:
+        return {"SliceThickness": self.settings().slice_thickness_mm}
+
     def list_models(self) -> None:
         for name in CT_MODELS:
             self.ui.modelBox.addItem(name, name)
@@ -72,6 +77,7 @@ class CtPanel(DenoisePanel):
 
     def settings(self) -> CtSettings:
         chosen = {name: self.controls[key] for name, key in _FIELDS.items()}
+        chosen["slice_thickness_mm"] = number_in(self.controls["Thickness"], _("Slice thickness"))
         if self.controls["NotHu"]:
             chosen |= {"not_hu": True, "air": number_in(self.controls["Air"], _("Air"))}
             chosen |= {"water": number_in(self.controls["Water"], _("Water"))}
@@ -84,6 +90,8 @@ class CtPanel(DenoisePanel):
         ui.windowBox.enabled, ui.removedLabel.text = bool(self.volume and self._scale), ""
         for name, edit in (("air", ui.airEdit), ("water", ui.waterEdit)):
             edit.enabled, edit.placeholderText = not self.unit, f"{news[name]:.6g}" if name in news else ""
+        thickness = news.get("slice_thickness_mm")
+        ui.thicknessEdit.placeholderText = f"{thickness:.2g} mm" if thickness else ""
         self._marks.refresh()
         if on_screen and self._scale:
             given, residual = on_screen

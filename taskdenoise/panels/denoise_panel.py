@@ -125,6 +125,11 @@ class DenoisePanel(VTKObservationMixin, ABC):
         return False
 
     @property
+    def noted(self) -> dict[str, object]:
+        """What an output records only if the user gives it. None stands for not given."""
+        return {}
+
+    @property
     def in_place_of_residual(self) -> Node | None:
         return None
 

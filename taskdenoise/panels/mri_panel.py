@@ -93,6 +93,11 @@ class MriPanel(DenoisePanel):
         return mri.companions(self.controls["Input"], *(self.controls[key] for key in COMPANIONS))
 
     @property
+    def noted(self) -> dict[str, object]:
+        known = self.volume and self.volume.known_noise
+        return {mri.FLOOR: known.floor if known else None}
+
+    @property
     def in_place_of_residual(self) -> Node | None:
         return self._noise.shown_map
 

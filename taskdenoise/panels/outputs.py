@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,8 +20,16 @@ from taskdenoise.scene.coil_data import coil_count
 from taskdenoise.scene.dicom_export import export_arguments
 from taskdenoise.scene.digests import digest_in_steps
 from taskdenoise.scene.freshness import are_current, volumes_read
-from taskdenoise.scene.mri import noted
-from taskdenoise.scene.outputs import FLOOR, ROLE, ROLES, check_outputs, find_output, holds_another_scan, store_outputs
+from taskdenoise.scene.outputs import (
+    ROLE,
+    ROLES,
+    check_outputs,
+    find_output,
+    has_noted,
+    holds_another_scan,
+    noting,
+    store_outputs,
+)
 from taskdenoise.scene.series import as_diffusion
 from taskdenoise.worker.calls import call
 
@@ -100,7 +107,7 @@ class Outputs:
             provenance, window = live.preview.provenance, live.residual_window
         panel.catch_up()  # this stops us if the input has changed since the last look
         if panel.is_applying:
-            provenance = replace(provenance, found=provenance.found | self._noted())
+            provenance = noting(provenance, panel.noted)
             stored = store_outputs(source, made, provenance, self._chosen(), window, companions=panel.companions)
             as_diffusion(stored[0], ROLES[0])
 
@@ -113,9 +120,6 @@ class Outputs:
         result, residual = (None if node and holds_another_scan(node, source) else node for node in chosen)
         return result, residual
 
-    def _noted(self) -> dict[str, object]:
-        return noted(self._panel.volume.known_noise if self._panel.volume else None)
-
     def _has_settings(self, node: Node) -> bool:
         if not node.GetAttribute("TaskDenoise.Model"):
             return False
@@ -123,7 +127,7 @@ class Outputs:
         wanted = self._panel.settings().provenance("", has_coils=coil_count(self._controls["Input"]) > 1)
         return (
             made.model == wanted.model
-            and node.GetAttribute(f"TaskDenoise.{FLOOR}") == self._noted().get(FLOOR)
+            and has_noted(node, self._panel.noted)
             and all(made.settings.get(key, str(value)) == str(value) for key, value in wanted.settings.items())
             and self._panel.has_weights([made.weights_sha256], node.GetAttribute("TaskDenoise.Version"))
         )

@@ -17,19 +17,18 @@ from taskdenoise.denoisers.interface import Analysis, Scan, load_denoiser
 from taskdenoise.denoisers.settings import MRI_MODELS, MriSettings
 from taskdenoise.io.coil_sets import CoilSet, read_coil_sets
 from taskdenoise.io.raw import ArrayHints
-from taskdenoise.mri.noise_model import KnownNoise
 from taskdenoise.mri.sources import with_phase, without_phase
 from taskdenoise.mri.supplied_noise import level_map, with_known_noise
 from taskdenoise.scene import Node, series
 from taskdenoise.scene.coil_data import add_coil_sets, coil_count, mri_volumes, whitened_combination
 from taskdenoise.scene.freshness import COMPANIONS, Companions
 from taskdenoise.scene.outputs import (
-    FLOOR,
     ROLES,
     check_outputs,
     fill_like,
     find_output,
     keep,
+    noting,
     output_node,
     store_outputs,
 )
@@ -37,6 +36,7 @@ from taskdenoise.scene.sequences import at_same_time, frames_of, is_sequence, pr
 from taskdenoise.scene.views import NOISE_MAP
 from taskdenoise.scene.volumes import volume_of
 
+FLOOR = "NoiseFloorGiven"
 _SAMPLE = "Low-field abdomen"
 
 
@@ -125,13 +125,8 @@ def denoise(
         (result, np.subtract(shown.voxels, result, dtype=np.float32))
         for shown, result in zip(frames, results, strict=True)
     ]
-    provenance = replace(denoised.provenance, found=denoised.provenance.found | noted(scans[0].known_noise))
+    provenance = noting(denoised.provenance, {FLOOR: scans[0].known_noise.floor})
     return store_outputs(node, made, provenance, outputs, companions=given)
-
-
-def noted(known: KnownNoise | None) -> dict[str, object]:
-    """Return what an output records of the given noise, besides the volumes that gave it."""
-    return {} if known is None or known.floor is None else {FLOOR: f"{known.floor:.6g}"}
 
 
 def _scans(node: Node, given: Companions, floor: float | None) -> tuple[list[Volume], list[Scan]]:

@@ -1,6 +1,7 @@
 """The result and residual nodes of an input."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import slicer
@@ -15,7 +16,6 @@ from taskdenoise.scene.volumes import set_voxels, set_window, window_of
 
 ROLES = ("denoised", "residual")
 ROLE = "TaskDenoise.Role"
-FLOOR = "NoiseFloorGiven"
 _GIVEN_NAME = "TaskDenoise.GivenName"
 
 
@@ -70,6 +70,15 @@ def check_outputs(source: Node, chosen: tuple[Node | None, Node | None]) -> None
         if holds_another_scan(node, source) and node.GetAttribute(_GIVEN_NAME) == node.GetName():
             message = _('"{name}" holds the result of another scan. Give a new node, or none.')
             raise InputError(message.format(name=node.GetName()))
+
+
+def noting(provenance: Provenance, given: Mapping[str, object]) -> Provenance:
+    """Add those of the values that are not None."""
+    return replace(provenance, found=provenance.found | {key: each for key, each in given.items() if each is not None})
+
+
+def has_noted(node: Node, given: Mapping[str, object]) -> bool:
+    return all(str(node.GetAttribute(f"TaskDenoise.{key}")) == str(each) for key, each in given.items())
 
 
 def store_outputs(
