@@ -5,7 +5,16 @@ import pytest
 from Testing.application.launch import ROOT, run_slicer, run_tests
 
 JOURNEYS = ROOT / "Testing/application/journeys.py"
-SHARED_WITH_THE_HOST = ("views", "wrong_scan", "out_of_date", "manners", "released_scenes", "studies", "series", "noise")
+SHARED_WITH_THE_HOST = (
+    "views",
+    "wrong_scan",
+    "out_of_date",
+    "manners",
+    "released_scenes",
+    "studies",
+    "series",
+    "noise",
+)
 APPLY = """
 from Testing.application.driver import Application, User
 from Testing.panels.steps import add_scan, apply

@@ -2,10 +2,18 @@
 
 import numpy as np
 import pytest
+import slicer
 from slicer.util import addVolumeFromArray, arrayFromVolume
 
 import taskdenoise as td
+from taskdenoise import pipeline
+from taskdenoise.denoisers.interface import Scan
+from taskdenoise.denoisers.settings import MriSettings
+from taskdenoise.io.mri_reading import read_mri
+from taskdenoise.io.raw import ArrayHints
 from taskdenoise.mri.simulation import complex_noise
+from Testing.io.test_accelerated import clean_coils, sampled
+from Testing.io.test_raw import kspace_of
 from Testing.panels.steps import apply, preview, reopen, shown, slice_logic
 from Testing.phantoms import rms
 
@@ -81,3 +89,20 @@ def test_what_cannot_describe_the_noise_is_refused_with_its_cause(host, scan):
         panel.logic.denoise(scan, noise_map=other)
     ui.noiseMapSelector.setCurrentNode(None)
     assert ui.applyButton.enabled
+
+
+def test_an_accelerated_scan_keeps_its_noise_gain_and_its_spacing_in_a_saved_scene(user, host, abdomen, tmp_path, rng):
+    clean, panel = clean_coils(abdomen, 2), host.select("SNACDL")
+    np.save(tmp_path / "fast.npy", kspace_of(clean + 0.02 * complex_noise(clean.shape, rng)) * sampled(2)[:, None])
+    panel.ui.spacingEdit.text = "1, 2, 5"
+    panel.load(str(tmp_path / "fast.npy"))
+    loaded = result(user, panel)
+    panel.ui.spacingEdit.text = ""
+    (volume,) = read_mri(tmp_path / "fast.npy", ArrayHints(spacing=(1, 2, 5)))
+    wanted = np.abs(pipeline.denoise([Scan.of(volume)], MriSettings()).frames[0].result)
+    assert rms(loaded - wanted) < 1e-3 * rms(wanted)
+    reopen(user, host, tmp_path)
+    assert panel.controls["Input"].GetSpacing() == pytest.approx((1, 2, 5))
+    assert rms(result(user, panel) - wanted) < 1e-3 * rms(wanted)
+    slicer.mrmlScene.RemoveNode(slicer.util.getNode("fast noise gain"))
+    assert "Load its raw data again" in panel.ui.statusLabel.text
