@@ -88,8 +88,11 @@ def check_that_it_fits(user, panel, name):
     assert not findChild(findChild(user.host.window, "ModulePanel"), "ScrollArea").horizontalScrollBar().visible
 
 
-def test_ct_from_the_dicom_module_to_a_reopened_scene(user, host, tmp_path):
-    folder = Path(os.environ.get("TASKDENOISE_TEST_SCAN") or write_series(tmp_path / "in", [0, 2, 4]))
+def test_ct_from_the_dicom_module_to_a_reopened_scene(user, host, tmp_path, rng):
+    def add_noise(dataset, _k):  # copies of one slice share all of theirs, as anatomy does
+        dataset.PixelData = (dataset.pixel_array + rng.normal(0, 20, (128, 128))).astype(np.int16).tobytes()
+
+    folder = Path(os.environ.get("TASKDENOISE_TEST_SCAN") or write_series(tmp_path / "in", [0, 2, 4], change=add_noise))
     slicer.util.selectModule("DICOM")
     dicom = slicer.util.getModuleWidget("DICOM")
     with user.answering(folder):
