@@ -29,7 +29,7 @@ def scan(abdomen, rng):
 
 def result(user, panel):
     preview(user, panel)
-    return arrayFromVolume(panel.live.nodes.result).copy()
+    return panel.live.preview.planes.restore(arrayFromVolume(panel.live.nodes.result)).copy()
 
 
 def test_the_map_is_shown_kept_and_gives_the_same_result_when_it_is_given_back(user, host, scan, tmp_path):
