@@ -1,24 +1,35 @@
 PYTHON ?= python3
-TORCH ?= torch==2.13.0
+# Slicer's own version. The variable lets pyenv find it, and means nothing elsewhere.
+SLICER_PYTHON ?= PYENV_VERSION=3.12 python3.12
+TORCH ?= torch
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install -q "$(TORCH)"
-# Each half of the tests gets its own screen, since they move the mouse.
-ON_A_SCREEN = --tx "popen//python=xvfb-run -a -n $(1) -s '-screen 0 1600x1000x24' $(BIN)/python"
+SLICER_BIN := .venv/slicer/bin
+INSTALL := $(BIN)/uv pip install -q "$(TORCH)" --python
+# These run with Slicer's Python, NumPy and SciPy. The rest run beside them, with the latest of each.
+IN_SLICER := $(addprefix Testing/,panels scene packaging worker test_one_pipeline.py test_released.py)
 WINDOWS := .venv/windows
 WINDOWS_TESTS ?= $(addprefix Testing/,cli ct evaluation io mri windows worker) $(wildcard Testing/test_*.py)
 
-.PHONY: demo test test-slicer test-windows lint host
+.PHONY: demo test test-core test-panels test-slicer test-windows lint host
 
 demo: .venv/core
 	$(BIN)/taskdenoise demo demo
 
-test: .venv/test .venv/system
-	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --ignore Testing/application \
-		--dist loadfile $(call ON_A_SCREEN,100) $(call ON_A_SCREEN,200) $(ARGS)
+test:
+	$(MAKE) -j2 --output-sync test-core test-panels
 
-test-slicer: .venv/test .venv/system
+test-core test-panels: export OMP_WAIT_POLICY = passive
+test-core test-panels: export OPENBLAS_NUM_THREADS = 1
+
+test-core: .venv/test .venv/system
+	$(BIN)/pytest -q $(addprefix --ignore=,Testing/application $(IN_SLICER)) $(ARGS)
+
+test-panels: .venv/slicer/ready .venv/system
+	xvfb-run -a -s '-screen 0 1600x1000x24' $(SLICER_BIN)/pytest -q $(IN_SLICER) $(ARGS)
+
+test-slicer: .venv/slicer/ready .venv/system
 	@test -x "$(SLICER)" || { echo "Name Slicer's launcher: make test-slicer SLICER=/path/to/Slicer" >&2; exit 1; }
-	SLICER="$(SLICER)" $(BIN)/pytest -q Testing/application $(ARGS)
+	SLICER="$(SLICER)" $(SLICER_BIN)/pytest -q Testing/application $(ARGS)
 
 test-windows: $(WINDOWS)/ready
 	sh Testing/windows/python.sh $(WINDOWS) -m pytest -q $(WINDOWS_TESTS) $(ARGS)
@@ -28,25 +39,30 @@ lint: .venv/test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-host: .venv/test .venv/system
-	$(BIN)/python -m Testing.host $(ARGS)
+host: .venv/slicer/ready .venv/system
+	$(SLICER_BIN)/python -m Testing.host $(ARGS)
 
-$(BIN)/pip:
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q uv
 
-.venv/core: pyproject.toml | $(BIN)/pip
-	$(INSTALL) -e .
+.venv/core: pyproject.toml | $(BIN)/uv
+	$(INSTALL) $(BIN)/python -e .
 	touch $@
 
-.venv/test: pyproject.toml | $(BIN)/pip
-	$(INSTALL) -e ".[test]"
+.venv/test: pyproject.toml | $(BIN)/uv
+	$(INSTALL) $(BIN)/python -e ".[test]"
 	touch $@
 
-.venv/system: Testing/system-packages.sh | $(BIN)/pip
+.venv/slicer/ready: pyproject.toml | $(BIN)/uv
+	$(SLICER_PYTHON) -m venv .venv/slicer
+	$(INSTALL) $(SLICER_BIN)/python -e ".[test,test-panels]"
+	touch $@
+
+.venv/system: Testing/system-packages.sh | $(BIN)/uv
 	sh Testing/system-packages.sh
 	touch $@
 
-$(WINDOWS)/ready: pyproject.toml Testing/windows/install.sh Testing/windows/sitecustomize.py | $(BIN)/pip
-	$(BIN)/pip install -q uv
+$(WINDOWS)/ready: pyproject.toml Testing/windows/install.sh Testing/windows/sitecustomize.py | $(BIN)/uv
 	sh Testing/windows/install.sh $(WINDOWS) $(BIN)/uv "$(TORCH)"
 	touch $@
