@@ -24,6 +24,8 @@ def cases(phantom, lcd_ct):
         volume = read_volume(phantom / series)
         for part, box in HEAD_PARTS.items():
             yield f"Head, {kernel}, {part}", volume.voxels, volume.spacing_mm, box
+    volume = read_volume(phantom / "S2010")
+    yield "Head, soft, air, 5 mm", volume.voxels, volume.spacing_mm, (slice(19, 23), *HEAD_PARTS["air"][1:])
     for dose in (10, 55, 100):
         hu = read_volume(lcd_ct / f"fbp/dose_{dose:03}/signal_absent/signal_absent.mhd").voxels - 1000
         for part, box in LCD_PARTS.items():

@@ -14,7 +14,7 @@ from benchmarks.mri_quality import bm3d_complex
 from benchmarks.paper_figures import study
 from taskdenoise.core.resampling import resize
 from taskdenoise.evaluation.options import EvaluationOptions
-from taskdenoise.io.samples import abdomen, low_dose_head, low_field_abdomen
+from taskdenoise.io.samples import abdomen, low_field_abdomen
 from taskdenoise.mri.simulation import simulate_scan
 
 
@@ -65,10 +65,6 @@ def round_times(chosen):
 
 
 def evaluation_times():
-    times = round_times(study(low_dose_head(), (0, 330, 256), "low-contrast", EvaluationOptions()))
-    print(
-        f"One CT lesion: first curve {times[0]:.1f} s, all of `fast` {times[1]:.1f} s, with RED-CNN {times[-1]:.1f} s"
-    )
     coils = study(low_field_abdomen(), (0, 140, 150), "low-contrast", EvaluationOptions())
     times = round_times(coils)
     print(

@@ -70,6 +70,16 @@ def test_mri_d_prime_falls_with_noise_and_without_whitening(rng):
     assert plain[0].variance > whitened[0].variance
 
 
+def test_a_root_sum_of_squares_is_simulated_with_its_floor(rng):
+    coils = complex_noise((8, 1, 96, 96), rng) + np.sqrt(8) * (radius(96) < 36)
+    image = np.linalg.norm(coils, axis=0)
+    volume = Volume(image, STEPS, np.zeros(3), "It", "MR")
+    study = Study.of(volume, [replace(SPECK, at=(0, 48, 48))], QUICK)
+    (experiment,) = study.experiments
+    simulated, real = experiment.sheets.volumes(0, 1)[0][-1], image[0, radius(96) < 25]
+    assert (simulated.mean(), simulated.std()) == pytest.approx((real.mean(), real.std()), rel=0.1)
+
+
 def test_a_sphere_has_its_volume():
     volume = Volume(body(9, 64), STEPS, np.zeros(3), "It")
     site = locate(Lesion("ball", (4, 32, 32), "sphere", diameter_mm=9), (9, 64, 64), volume.planes, volume.spacing_mm)

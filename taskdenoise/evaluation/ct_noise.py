@@ -55,7 +55,7 @@ def measure_noise(
     patches = _Patches(hu, cleaned, padding, grain)
     lag = min(math.ceil(_APART_MM / planes.slice_mm), _MOST_APART, len(hu) - 1)
     steps = [(lag, 0, 0)] * bool(lag) + [(0, 0, _PATCH // _STRIDE)]  # slices may be copies, or lie alone
-    pairs = next((found for step in steps if (found := _Pairs(patches, step)).count), None)
+    pairs = next((each for step in steps if (each := _Pairs(patches, step)).count), None)
     if pairs is None:
         return None
     evenness = pairs.mean_of(patches.evenness)

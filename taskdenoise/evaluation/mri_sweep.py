@@ -1,5 +1,6 @@
 """A place in an MR scan, where d' is measured against the noise level."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
@@ -15,13 +16,15 @@ from taskdenoise.denoisers.interface import Scan, load_denoiser
 from taskdenoise.denoisers.settings import MriSettings
 from taskdenoise.denoisers.snacdl import SnacDenoiser
 from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_IN_NOISE, Lesion, Site, region
-from taskdenoise.evaluation.local_noise import MOST_CORRELATION, LocalNoise, frequencies
+from taskdenoise.evaluation.local_noise import MOST_CORRELATION, LocalNoise
 from taskdenoise.evaluation.options import EvaluationOptions
 from taskdenoise.evaluation.peers import peer_of
 from taskdenoise.evaluation.place import Key, Place, Run
+from taskdenoise.mri.filtering import between_bands
 from taskdenoise.mri.noise_model import BANDS
 
-_NOISE_ERROR = 0.12
+_LEAST_ERROR = 0.12  # in the noise's power
+_OTHER_WEIGHTS = {"mri-noise": "NoiseWeightsSha256", "mri-thin": "ThinWeightsSha256"}
 
 
 class _Model:
@@ -32,15 +35,20 @@ class _Model:
         (self._analysis,) = denoiser.analyse([scan], replace(settings, whiten=True))
         self._settings, self._scan = settings, self._analysis.scan
         self.has_phase, self.reach = bool(self._scan.has_phase), self._analysis.reach
-        reader = str(self._analysis.found(settings)["NoiseWeightsSha256"])
-        self.hashes = {settings.model: denoiser.weights_sha256, "mri-noise": reader}
+        self.floor, found = self._scan.noise.floor, self._analysis.found(settings)
+        self.hashes = {settings.model: denoiser.weights_sha256}
+        self.hashes |= {name: str(found[key]) for name, key in _OTHER_WEIGHTS.items() if key in found}
 
     def noise_at(self, index: int, row: int, column: int) -> LocalNoise:
         noise = self._scan.noise
         level = float(np.broadcast_to(noise.level[index], self._scan.shape[1:])[row, column])
-        spectrum = noise.spectrum[*(2 * BANDS * np.abs(frequencies(128))).astype(int).clip(max=BANDS - 1)]
-        correlation = min(noise.slice_correlation, MOST_CORRELATION)
-        return LocalNoise(level**2 * spectrum / spectrum.mean(), correlation, _NOISE_ERROR)
+        bands = between_bands(BANDS, 65)[np.r_[:65, 63:0:-1]]  # as an FFT of 128 has them
+        spectrum = bands @ noise.spectrum @ bands.T
+        correlation, error = min(noise.slice_correlation, MOST_CORRELATION), max(2 * noise.doubt, _LEAST_ERROR)
+        return LocalNoise(level**2 * spectrum / spectrum.mean(), correlation, error)
+
+    def masked(self, index: int) -> Array:
+        return np.broadcast_to(self._scan.noise.mask[index], self._scan.shape[1:])
 
     def unwhitened_noise_ratio(self, index: int, row: int, column: int) -> float | None:
         return self._scan.unwhitened_noise_ratio(index, row, column)
@@ -92,24 +100,22 @@ class MriPlace(Place):
         (self._index, *self._centre), model, self.look = site.index, shared.model, shared.settings.look
         self.nearby = range(max(0, self._index - model.reach), min(shared.scan.count, self._index + model.reach + 1))
         self.middle, self.noise = self._index - self.nearby.start, model.noise_at(*site.index)
-        self._given = model.given(range(self._index, self._index + 1))[0]
+        self._masked = model.masked(self._index)
         self.check(site)
         self.profile = slice_profile(self.noise.overall_slice_correlation)
-        self._penalty, self._unwhitened = (
-            model.unwhitened_noise_ratio(*site.index),
-            f"{self._settings.model}-unwhitened",
-        )
+        self._penalty = model.unwhitened_noise_ratio(*site.index)
+        self._unwhitened = f"{self._settings.model}-unwhitened"
         self.method = self._unwhitened if self._penalty and not self._settings.whiten else self._settings.model
         self._told = self.noise.deviation * model.told_share(1 if self._settings.whiten else self._penalty or 1)
         cleaned = model.cleaned(range(self._index, self._index + 1))[0]
-        self.tissue = float(np.median(np.abs(region(cleaned, self._centre, 5))))
+        self.tissue = float(np.median(self.shown(region(cleaned, self._centre, 5))))
         self.facts = {"scan_noise": self.noise.deviation, "slice_correlation": self.noise.overall_slice_correlation}
         few = range(max(0, self._index - 1), min(shared.scan.count, self._index + 2))
         spacing_mm, compared = shared.scan.planes.spacing_mm, shared.options.compared.items()
         self.peers = {name: peer_of(name, each, lambda: model.given(few), spacing_mm) for name, each in compared}
 
     def check(self, site: Site) -> None:
-        if not self.noise.deviation or np.mean(region(self._given, self._centre, 2 * site.radius + 1) == 0) > 0.25:
+        if not self.noise.deviation or region(self._masked, self._centre, 2 * site.radius + 1).mean() > 0.25:
             raise InputError(f'The scan is masked or has no noise at "{site.lesion.name}". Move it.')
 
     def contrast(self, lesion: Lesion) -> float:
@@ -122,16 +128,25 @@ class MriPlace(Place):
         return [Run(factor, is_listed=True) for factor in factors]
 
     def anatomy(self, size: int) -> Floats:
-        return np.asarray(np.abs(region(self._model.cleaned(self.nearby), self._centre, size)), np.float32)
+        return np.asarray(self.shown(region(self._model.cleaned(self.nearby), self._centre, size)), np.float32)
 
     def _drawn(self, like: Array, rng: Generator) -> Array:
         real, imaginary = (self.noise.draw(like.shape[1], like.shape[-1], rng) for _ in range(2))
         return np.asarray(real + 1j * imaginary)
 
     def scanned(self, clean: Floats, factor: float, rng: Generator) -> tuple[Array, Floats]:
-        noise = self._drawn(clean, rng)
+        noise, floor = self._drawn(clean, rng), self._model.floor
+        drawn = noise[self.middle].real
+        if not (self._model.has_phase or floor):
+            return clean + np.float32(factor) * noise.real, drawn
         volumes = clean.clip(min=0) + np.float32(factor) * noise  # a magnitude stops at zero
-        return volumes if self._model.has_phase else np.abs(volumes), noise[self.middle].real
+        if self._model.has_phase:
+            return volumes, drawn
+        power, others, level = np.abs(volumes) ** 2, floor**2 - 1, self.noise.deviation
+        if others:  # the further coils of a root sum of squares add a chi-squared term, with this mean and spread
+            spread = math.sqrt(max(others, 0)) * self.noise.draw(clean.shape[1], clean.shape[-1], rng)
+            power += np.float32(2 * factor**2 * level) * (np.float32(others * level) + spread)
+        return np.sqrt(power.clip(min=0)), drawn
 
     def key(self, method: str, factor: float) -> Key:
         return method, self.noise.deviation * factor
