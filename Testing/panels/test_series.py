@@ -55,6 +55,8 @@ def test_mosaics_are_previewed_together_and_exported_with_their_b_values(user, h
     np.testing.assert_allclose([frame.voxels for frame in written], together, atol=0.1)
     np.testing.assert_allclose([frame.diffusion for frame in written], GRADIENTS, atol=1e-6)
 
+    panel.ui.jointBox.checked = False
+    assert "in the scene" not in panel.ui.statusLabel.text
     panel.load(str(folder / "4.dcm"))
     user.wait_until(lambda: "DICOM module" in panel.ui.statusLabel.text)
 

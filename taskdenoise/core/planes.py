@@ -26,6 +26,10 @@ class Planes:
     aspect: float = 1.0
     """The step between rows over the step between columns."""
 
+    def __post_init__(self) -> None:
+        for name in ("axes", "flipped"):  # JSON, which carries them to the worker, makes lists of them
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+
     @property
     def spacing_mm(self) -> tuple[float, ...]:
         return self.slice_mm, self.pixel_mm * self.aspect**0.5, self.pixel_mm / self.aspect**0.5

@@ -95,7 +95,7 @@ class MriPanel(DenoisePanel):
     @property
     def noted(self) -> dict[str, object]:
         known = self.volume and self.volume.known_noise
-        return {mri.FLOOR: known.floor if known else None}
+        return {mri.FLOOR: known.floor if known else None, mri.JOINT: self.is_joint or None}
 
     @property
     def in_place_of_residual(self) -> Node | None:

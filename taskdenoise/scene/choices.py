@@ -29,7 +29,7 @@ def scan_choices(parameters: Node, *, create: bool = False) -> Node | None:
 
 
 def upgrade(parameters: Node, of_a_scan: Collection[str]) -> None:
-    """Format 1 kept a scan's own choices with the rest, and had only the smooth look."""
+    """Format 1 kept a scan's own choices with the rest, had only the smooth look, and took frames singly."""
     if (found := parameters.GetParameter("Format")) in ("", FORMAT_VERSION):
         return
     if found != "1":
@@ -44,4 +44,5 @@ def upgrade(parameters: Node, of_a_scan: Collection[str]) -> None:
             parameters.UnsetParameter(key)
             parameters.RemoveNodeReferenceIDs(key)
         parameters.SetParameter("Look", '"smooth"')
+        parameters.SetParameter("Joint", "false")
         parameters.SetParameter("Format", FORMAT_VERSION)

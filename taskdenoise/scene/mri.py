@@ -13,7 +13,7 @@ from taskdenoise.core.arrays import Array, Progress
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.planes import Planes
 from taskdenoise.core.volume import Volume
-from taskdenoise.denoisers.interface import Analysis, Scan, load_denoiser
+from taskdenoise.denoisers.interface import Analysis, Scan, are_joint, load_denoiser
 from taskdenoise.denoisers.settings import MRI_MODELS, MriSettings
 from taskdenoise.io.coil_sets import CoilSet, read_coil_sets
 from taskdenoise.io.raw import ArrayHints
@@ -36,7 +36,7 @@ from taskdenoise.scene.sequences import at_same_time, frames_of, is_sequence, pr
 from taskdenoise.scene.views import NOISE_MAP
 from taskdenoise.scene.volumes import volume_of
 
-FLOOR = "NoiseFloorGiven"
+FLOOR, JOINT = "NoiseFloorGiven", "Joint"
 _SAMPLE = "Low-field abdomen"
 
 
@@ -125,7 +125,9 @@ def denoise(
         (result, np.subtract(shown.voxels, result, dtype=np.float32))
         for shown, result in zip(frames, results, strict=True)
     ]
-    provenance = noting(denoised.provenance, {FLOOR: scans[0].known_noise.floor})
+    provenance = noting(
+        denoised.provenance, {FLOOR: scans[0].known_noise.floor, JOINT: are_joint(scans, settings) or None}
+    )
     return store_outputs(node, made, provenance, outputs, companions=given)
 
 
