@@ -7,7 +7,8 @@ import pytest
 import torch
 
 import taskdenoise as td
-from taskdenoise.core.planes import choose_planes
+from taskdenoise.core.planes import acquired_planes, choose_planes
+from taskdenoise.denoisers.interface import Scan
 from taskdenoise.denoisers.settings import CT_MODELS, CtSettings
 from taskdenoise.mri.simulation import simulate_scan
 from taskdenoise.training.adaptation import adapt
@@ -62,7 +63,7 @@ def test_the_worker_previews_on_the_gpu():
 
 def test_adapting_runs_on_the_gpu(tmp_path, rng):
     coils = simulate_scan(body(4, noise=0) + 1000, 10, rng, coils=4).coils
-    saved, outcome = adapt([(coils, None)], tmp_path, "mine", steps=20, device="cuda")
+    saved, outcome = adapt([Scan(coils, acquired_planes((5, 1, 1)), "It")], tmp_path, "mine", steps=20, device="cuda")
     assert "held back" in outcome and saved == (tmp_path / "mine.safetensors").exists()
 
 

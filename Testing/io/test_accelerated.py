@@ -162,6 +162,7 @@ def test_partial_fourier_is_completed_only_where_the_phase_is_smooth(coils, rng,
     lines = (LINES > -9)[:, None]
     empty, completed = (read_array(tmp_path, kspace_of(coils) * lines, zero_fill=flag) for flag in (True, False))
     assert rms(completed.voxels - coils) < 0.7 * rms(empty.voxels - coils) and "was completed" in completed.note
+    assert empty.noise_gain is None and np.all(completed.noise_gain == 1)
     rough = kspace_of(coils * np.exp(2j * rng.normal(size=(48, 48)))) * lines
     left = read_array(tmp_path, rough)
     assert "left empty" in left.note and rms(kspace_of(left.voxels) - rough) < 1e-5 * rms(rough)

@@ -107,6 +107,7 @@ def test_an_ambiguous_file_is_explained_and_adapting_reports_or_cancels(user, ho
     settle(user, panel)
     ui.adaptButton.click()
     user.wait_until(lambda: ui.adaptProgressBar.value > 0)
+    assert "Adapting to 2 slices" in ui.statusLabel.text
     ui.adaptButton.click()
     assert "Cancelled" in ui.statusLabel.text
     ui.stepsBox.value = 10

@@ -8,7 +8,7 @@ import torch
 import taskdenoise as td
 from taskdenoise.mri.simulation import simulate_scan
 from taskdenoise.runtime.weight_files import read_model, read_weights
-from taskdenoise.training import adaptation, ct, loop, mri
+from taskdenoise.training import ct, loop, mri
 from taskdenoise.training.ct_scans import load_runs
 from taskdenoise.training.patients import patient_of, split_by_patient
 from Testing.phantoms import body, rms, write_image
@@ -108,19 +108,3 @@ def test_training_the_noise_reader_learns_to_read_noise(abdomen, tmp_path, comma
         command("train", "mri-noise", tmp_path, output, "--steps", steps, "--batch", 4, "--simulate", 4, "--reuse", 2)
         errors.append(read_model("mri-noise", output).description["validation"]["spectrum_error"])
     assert errors[1] < 0.8 * errors[0]
-
-
-def test_adapting_saves_a_model_only_if_it_is_better(abdomen, tmp_path, monkeypatch, rng):
-    scans = [(simulate_scan(np.repeat(abdomen[:, :64, :64], 4, 0), 10, rng, coils=4).coils, None)]
-    monkeypatch.setattr(adaptation, "_RATE", 2.0)
-    saved, outcome = adaptation.adapt(scans, tmp_path, "ruined", steps=6)
-    assert not saved and "Nothing was saved" in outcome and not list(tmp_path.iterdir())
-
-    blunted = read_model("snacdl")
-    blunted.arrays["fine.synthesis.5"] = 0.7 * blunted.arrays["fine.synthesis.5"]
-    monkeypatch.setattr(adaptation, "read_model", lambda model, path=None: read_model(model, path) if path else blunted)
-    monkeypatch.setattr(adaptation, "_RATE", 0.02)
-    assert adaptation.adapt(scans, tmp_path, "mended", steps=12)[0]
-    for name, cause in (("mended", "already"), ("../x", "letters")):
-        with pytest.raises(td.InputError, match=cause):
-            adaptation.adapt(scans, tmp_path, name)

@@ -156,6 +156,30 @@ def train_mri(data: Path, model: str, loss: str, simulate: int | None, lungs: Pa
     run.train(MriTask(split, model=model, loss=loss, **run.task_options), run.rate)
 
 
+@train.command("adapt")
+@click.argument("data", type=PATH)
+@click.argument("out", type=PATH)
+@click.option("--steps", type=_COUNT, default=400, help="Length of the run.")
+@options.device
+def train_adapt(data: Path, out: Path, steps: int, device: str) -> None:
+    """Fine-tune SNAC-DL on the multi-coil scans below DATA. It writes OUT only if that clearly helps."""
+    from taskdenoise.core.staging import check_destinations
+    from taskdenoise.denoisers.interface import Scan
+    from taskdenoise.runtime.parallel import keep_freed_memory
+    from taskdenoise.training.adaptation import adapt
+    from taskdenoise.training.advice import advice
+    from taskdenoise.training.mri_data import coil_scans_below
+
+    out = out if out.suffix == ".safetensors" else out / "adapted.safetensors"
+    check_destinations([out], [])
+    keep_freed_memory()
+    scans = [Scan.of(frame) for _, frame in coil_scans_below(data)]
+    click.echo(advice(scans))
+    with options.counted_progress("Adapting") as progress:
+        saved, outcome = adapt(scans, out.parent, out.stem, steps=steps, device=device, progress=progress)
+    click.echo(f"{outcome}\nWrote {out}" if saved else outcome)
+
+
 @train.command("mri-noise")
 @_run_options
 @click.option("--simulate", type=_COUNT, default=24, help="Objects to make from each magnitude image in DATA.")

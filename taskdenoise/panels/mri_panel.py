@@ -33,6 +33,7 @@ from taskdenoise.scene.coil_data import (
 from taskdenoise.scene.freshness import COMPANIONS, Companions
 from taskdenoise.scene.pairs import join_pair
 from taskdenoise.scene.volumes import volume_of
+from taskdenoise.training.advice import advice, usable
 from taskdenoise.worker.calls import call, fetch_coil_sets
 from taskdenoise.worker.client import Message, shared_worker
 from taskdenoise.worker.preview import Preview
@@ -232,7 +233,6 @@ class MriPanel(DenoisePanel):
         else:
             self.ui.adaptProgressBar.value = 0
             self._adapting.start(self._adapt(self.ui.modelNameEdit.text.strip()))
-            self.say(_("Adapting..."))
 
     def _adapt(self, name: str) -> Iterator[object]:
         def on_message(message: Message) -> None:
@@ -244,10 +244,12 @@ class MriPanel(DenoisePanel):
             self.message = message.get("outcome", self.message)
 
         arrays: dict[str, Array] = {}
-        for number, (coils, noise_scan) in enumerate(mri.coil_scans()):
-            arrays |= {f"scan {number}": coils} | (
-                {} if noise_scan is None else {f"noise of scan {number}": noise_scan}
-            )
+        scans = mri.coil_scans()
+        self.say(advice(scans))
+        for number, scan in enumerate(usable(scans)):
+            arrays[f"scan {number}"] = scan.slices
+            if scan.noise_scan is not None:
+                arrays[f"noise of scan {number}"] = scan.noise_scan
         arguments = {
             "folder": str(mri.models_folder()),
             "name": name,

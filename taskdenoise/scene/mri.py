@@ -138,13 +138,13 @@ def _scans(node: Node, given: Companions, floor: float | None) -> tuple[list[Vol
     return list(shown), [Scan.of(volume, whitened_combination(frame)) for volume, frame in frames]
 
 
-def coil_scans(nodes: Sequence[Node] | None = None) -> list[tuple[Array, Array | None]]:
-    """Return the coils and noise scan of these volumes, or of all in the scene that have coil data."""
+def coil_scans(nodes: Sequence[Node] | None = None) -> list[Scan]:
+    """Return the coils of these volumes, or of all in the scene that have coil data."""
     chosen = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode") if nodes is None else nodes
     found = [mri_volumes(node)[1] for node in chosen if coil_count(node) > 1]
     if not found or (nodes is not None and len(found) < len(nodes)):
         raise InputError("Adapting needs volumes with data from several coils. Load raw data first.")
-    return [(data.voxels, data.noise_scan) for data in found]
+    return [Scan.of(data) for data in found]
 
 
 def models_folder() -> Path:

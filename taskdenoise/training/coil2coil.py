@@ -1,7 +1,7 @@
 """Complex Coil2Coil: two sets of coils see one image, each with noise of its own."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -32,6 +32,11 @@ class PreparedScan:
     """|S|^2"""
     neighbour_step: int
     digest: bytes
+
+    def part(self, slices: slice) -> "PreparedScan":
+        products = self.products[:, slices]
+        step = self.neighbour_step * (products.shape[1] > self.neighbour_step)
+        return replace(self, products=products, weights=self.weights[:, slices], neighbour_step=step)
 
 
 @dataclass(frozen=True)
@@ -84,10 +89,16 @@ def draw_window(scan: PreparedScan, size: int, rng: Generator) -> tuple[Array, A
     return slices[:, None, None], (y + np.arange(size))[:, None] % height, (x + np.arange(size)) % width
 
 
-def draw_pair(scan: PreparedScan, window: tuple[Array, Array, Array], rng: Generator, *, add_noise: bool) -> Pair:
-    """Split the coils into input (B) and target (A). With `add_noise`, the input is also made noisier."""
-    order = rng.permutation(len(scan.products))
-    in_b, in_a = np.split(order, [rng.integers(1, len(order) // 2 + 1)])
+def draw_pair(
+    scan: PreparedScan, window: tuple[Array, Array, Array], rng: Generator, *, add_noise: bool, as_scanned: bool = False
+) -> Pair:
+    """Split the coils into input (B) and target (A). With `add_noise`, the input is also made noisier.
+
+    `as_scanned` keeps the input near the scan's own SNR instead: it gets more of the coils, and no further noise.
+    """
+    order, add_noise = rng.permutation(count := len(scan.products)), add_noise and not as_scanned
+    fewest, most = (max(1, count // 3), 2 * count // 3) if as_scanned else (1, count // 2)
+    in_b, in_a = np.split(order, [rng.integers(fewest, most + 1)])
     products, weights = scan.products[:, *window], scan.weights[:, *window].astype(np.float32)
     root_b, root_a = np.sqrt(weights[in_b].sum(0)), np.sqrt(weights[in_a, 0].sum(0))
     inputs = products[in_b].sum(0) / root_b  # sqrt(b) x, in uniform noise as at inference

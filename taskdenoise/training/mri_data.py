@@ -11,10 +11,11 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.blur import blur
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.resampling import resize
+from taskdenoise.core.volume import Volume
 from taskdenoise.ct.padding import AIR_HU
 from taskdenoise.io.folders import files_below
 from taskdenoise.io.mri_reading import read_mri
-from taskdenoise.io.raw import RAW_SUFFIXES, is_raw
+from taskdenoise.io.raw import RAW_SUFFIXES, ArrayHints, is_raw
 from taskdenoise.io.reading import read_all_volumes
 from taskdenoise.mri.checks import check_coils
 from taskdenoise.mri.simulation import SimulatedScan, coil_noise, simulate_scan, tissue_level
@@ -28,20 +29,30 @@ _LUNG_HU = (-950, -600)
 _OUT_OF_PHASE_SHARE = 0.3
 
 
-def prepare_folder(folder: Path, on_scan: Callable[[], None] = lambda: None) -> dict[str, list[PreparedScan]]:
-    """Return each patient's scans, from the raw files below a folder."""
+def coil_scans_below(folder: Path) -> Iterator[tuple[str, Volume]]:
+    """Yield each frame of the raw files below a folder, with its patient. Partial Fourier stays empty."""
     files = list(filter(is_raw, files_below(folder))) if folder.is_dir() else []
     if not files:
         raise InputError(
             f'"{folder}" holds no multi-coil scans ({", ".join(RAW_SUFFIXES)}). For magnitude images, use --simulate.'
         )
-    scans: dict[str, list[PreparedScan]] = {}
     for path in files:
-        for frame in read_mri(path):
+        frames = read_mri(path)
+        if any(frame.noise_gain is not None for frame in frames):
+            frames = read_mri(path, ArrayHints(zero_fill=True))
+        for frame in frames:
             check_coils(frame.voxels, frame.name)
-            prepared = prepare_scan(frame.voxels, frame.noise_scan, frame.name)
-            scans.setdefault(frame.patient or patient_of(path.relative_to(folder)), []).append(prepared)
-            on_scan()
+            yield frame.patient or patient_of(path.relative_to(folder)), frame
+
+
+def prepare_folder(folder: Path, on_scan: Callable[[], None] = lambda: None) -> dict[str, list[PreparedScan]]:
+    """Return each patient's scans, from the raw files below a folder."""
+    scans: dict[str, list[PreparedScan]] = {}
+    for patient, frame in coil_scans_below(folder):
+        if frame.noise_gain is not None:
+            raise InputError(f"{frame.name} is accelerated, so its unfolded coils share their noise. Leave it out.")
+        scans.setdefault(patient, []).append(prepare_scan(frame.voxels, frame.noise_scan, frame.name))
+        on_scan()
     return scans
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.core.planes import Planes
+from taskdenoise.core.planes import THICK_SLICES, Planes, acquired_planes
 from taskdenoise.denoisers.fast import FastDenoiser
-from taskdenoise.denoisers.interface import load_denoiser
+from taskdenoise.denoisers.interface import Scan, load_denoiser
 from taskdenoise.denoisers.settings import CtSettings, MriSettings
 from taskdenoise.evaluation import exchange
 from taskdenoise.evaluation.results import Evaluation
@@ -85,7 +85,8 @@ def load_raw(channel: Channel, path: str | None, hints: dict[str, Any]) -> None:
 
 def adapt(channel: Channel, address: dict[str, Any], folder: str, name: str, steps: int, device: str) -> None:
     arrays = _attached(channel, address)
-    scans = [(array, arrays.get(f"noise of {key}")) for key, array in arrays.items() if key.startswith("scan")]
+    keys, planes = (key for key in arrays if key.startswith("scan")), acquired_planes(THICK_SLICES)
+    scans = [Scan(arrays[key], planes, "A scan", arrays.get(f"noise of {key}")) for key in keys]
     saved, outcome = adaptation.adapt(scans, Path(folder), name, steps=steps, device=device, progress=channel.progress)
     channel.say(saved=saved, outcome=outcome)
 

@@ -108,6 +108,8 @@ def _completed(images: Images, slabs: Sequence[Slab], kept: tuple[int, ...]) -> 
         whiten = whitening_matrix(noise_covariance(images.coils, images.noise_scan))
         parts = np.split(images.coils, 1 if axis else len(slabs), 1)
         helps = [complete(np.moveaxis(part, axis + 1, -1), edge, whiten) for part in parts]
+        if any(helps) and images.noise_gain is None:  # which marks coils that now share their noise
+            images = replace(images, noise_gain=np.ones((images.coils.shape[1], 2, 2, 2), np.float32))
         outcome = "completed from the other side" if any(helps) else "left empty, since completing it would not help"
         notes.append(f"Partial Fourier along {letter} was {outcome}.")
     return replace(images, note=" ".join(filter(None, notes)))
