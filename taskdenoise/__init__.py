@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from taskdenoise.core.errors import InputError
 
 if TYPE_CHECKING:
-    from taskdenoise.api import denoise_coils, denoise_ct, denoise_mri, slice_thickness
+    from taskdenoise.api import denoise_coils, denoise_ct, denoise_mri, read_noise, slice_thickness
     from taskdenoise.ct.simulation import Dose, simulate_low_dose
     from taskdenoise.evaluation.api import contrast_detail, evaluate, sample_lesions, write_trials
     from taskdenoise.evaluation.exchange import score_trials
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from taskdenoise.measurement.api import measure
     from taskdenoise.measurement.request import Insert
     from taskdenoise.mri.coils import sensitivity_maps
+    from taskdenoise.mri.supplied_noise import Noise
 
 __version__ = "0.6.0"
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "InputError",
     "Insert",
     "Lesion",
+    "Noise",
     "contrast_detail",
     "denoise_coils",
     "denoise_ct",
@@ -33,6 +35,7 @@ __all__ = [
     "evaluate",
     "measure",
     "pool",
+    "read_noise",
     "sample_lesions",
     "score_trials",
     "sensitivity_maps",
@@ -47,6 +50,8 @@ _HOMES = {
     "denoise_coils": "taskdenoise.api",
     "denoise_mri": "taskdenoise.api",
     "slice_thickness": "taskdenoise.api",
+    "read_noise": "taskdenoise.api",
+    "Noise": "taskdenoise.mri.supplied_noise",
     "sensitivity_maps": "taskdenoise.mri.coils",
     "detectability": "taskdenoise.evaluation.observers",
     "evaluate": "taskdenoise.evaluation.api",

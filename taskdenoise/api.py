@@ -1,6 +1,8 @@
 """The functions for plain Python. Arrays are [z, y, x], and inputs are never changed."""
 
+import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +11,12 @@ from numpy.typing import ArrayLike
 
 from taskdenoise import pipeline
 from taskdenoise.core.arrays import Array, Floats, Progress
-from taskdenoise.core.errors import InputError
-from taskdenoise.core.planes import acquired_planes, choose_planes
+from taskdenoise.core.errors import InputError, worded
+from taskdenoise.core.planes import THICK_SLICES, acquired_planes, checked_spacing, choose_planes
 from taskdenoise.ct.hounsfield import check_finite
 from taskdenoise.denoisers.interface import Scan
 from taskdenoise.denoisers.settings import CtSettings, MriSettings, Settings
-
-_THICK_SLICES = (2.0, 1.0, 1.0)  # slices that may be far apart must not share their faint detail
+from taskdenoise.mri.supplied_noise import Noise, known_noise
 
 
 def denoise_ct(
@@ -78,7 +79,9 @@ def denoise_ct(
         weights=weights,
         device=device,
     )
-    return _denoise_image(hu, "The volume", spacing_mm, directions, settings, progress)
+    given = np.asarray(hu)
+    scans = _image_scans(given, "The volume", spacing_mm, directions, settings)
+    return _result(scans, settings, progress).reshape(given.shape)
 
 
 def slice_thickness(hu: ArrayLike, spacing_mm: Sequence[float], directions: Array | None = None) -> float | None:
@@ -112,6 +115,8 @@ def denoise_mri(
     directions: Array | None = None,
     noise_level: float | None = None,
     noise_factor: float = 1.0,
+    noise: Noise | None = None,
+    noise_scan: ArrayLike | None = None,
     model: str = "snacdl",
     weights: Path | str | None = None,
     device: str = "auto",
@@ -124,11 +129,14 @@ def denoise_mri(
             The frames of a [frame, z, y, x] series are denoised together; a complex one needs `spacing_mm`.
         strength: Blends from the input (0) to the full result (1).
         look: "natural" or "smooth", as for `denoise_ct`.
-        spacing_mm: The distance between voxels along each axis. It decides the plane that is denoised;
-            without it, that is the plane of the last two axes.
+        spacing_mm: The distance between voxels along each axis. It decides the plane that is denoised, and how
+            much neighbouring slices share. Without it, the last two axes are the plane, and slices count as thick.
         directions: With `spacing_mm`, as for `denoise_ct`.
         noise_level: The standard deviation of a pixel's real part, in the image's units, instead of the estimate.
         noise_factor: Multiplies the noise level, given or estimated.
+        noise: Any parts of the noise that you know, or all of it from `read_noise`.
+        noise_scan: Images of noise alone, in the image's shape and units, as one frame or several. The noise is
+            measured in them, where `noise` does not give it.
         model: "snacdl".
         weights: A file from `taskdenoise train mri`, instead of the shipped weights.
         device: "auto", "cpu" or "cuda".
@@ -137,9 +145,11 @@ def denoise_mri(
     Returns:
         The result in the input's shape and scale, as float32 or complex64.
     """
-    noise: dict[str, Any] = {"noise_level": noise_level, "noise_factor": noise_factor}
-    settings = MriSettings(strength=strength, look=look, model=model, weights=weights, device=device, **noise)
-    return _denoise_image(image, "The image", spacing_mm, directions, settings, progress)
+    level: dict[str, Any] = {"noise_level": noise_level, "noise_factor": noise_factor}
+    settings = MriSettings(strength=strength, look=look, model=model, weights=weights, device=device, **level)
+    given = np.asarray(image)
+    scans = _knowing(_image_scans(given, "The image", spacing_mm, directions, settings), noise, noise_scan)
+    return _result(scans, settings, progress).reshape(given.shape)
 
 
 def denoise_coils(
@@ -149,8 +159,10 @@ def denoise_coils(
     *,
     strength: float = 1.0,
     look: str = "natural",
+    spacing_mm: Sequence[float] | None = None,
     noise_level: float | None = None,
     noise_factor: float = 1.0,
+    noise: Noise | None = None,
     model: str = "snacdl",
     weights: Path | str | None = None,
     device: str = "auto",
@@ -165,8 +177,10 @@ def denoise_coils(
             read from the images.
         strength: Blends from the plain combination (0) to the full result (1).
         look: "natural" or "smooth", as for `denoise_ct`.
+        spacing_mm: The distance between voxels along z, y and x. Without it, slices count as thick.
         noise_level: The standard deviation of a combined pixel's real part, instead of the estimate.
         noise_factor: Multiplies the noise level, given or estimated.
+        noise: Any parts of the combined image's noise that you know, or all of it from `read_noise`.
         model: "snacdl".
         weights: A file from `taskdenoise train mri`, instead of the shipped weights.
         device: "auto", "cpu" or "cuda".
@@ -175,23 +189,60 @@ def denoise_coils(
     Returns:
         complex64 [z, y, x], with the scale and shading of the root sum of squares, whitened or not.
     """
-    noise: dict[str, Any] = {"whiten": whiten, "noise_level": noise_level, "noise_factor": noise_factor}
-    settings = MriSettings(strength=strength, look=look, model=model, weights=weights, device=device, **noise)
-    coils, name = np.asarray(coil_images), "The coil data"
+    level: dict[str, Any] = {"whiten": whiten, "noise_level": noise_level, "noise_factor": noise_factor}
+    settings = MriSettings(strength=strength, look=look, model=model, weights=weights, device=device, **level)
+    scans = _knowing([_coil_scan(coil_images, noise_scan, spacing_mm, settings)], noise, None)
+    return _result(scans, settings, progress)
+
+
+def read_noise(
+    image: ArrayLike,
+    *,
+    spacing_mm: Sequence[float] | None = None,
+    directions: Array | None = None,
+    noise_scan: ArrayLike | None = None,
+    coils: bool = False,
+    whiten: bool = True,
+) -> Noise:
+    """Return the noise that an MR scan would be denoised by. It warns where that cannot be read.
+
+        noise = td.read_noise(image, spacing_mm=spacing)
+        td.denoise_mri(image, spacing_mm=spacing, noise=dataclasses.replace(noise, floor=2.0))
+
+    Args:
+        image: As for `denoise_mri`, or with `coils` as for `denoise_coils`.
+        spacing_mm: As for those.
+        directions: As for `denoise_mri`.
+        noise_scan: As for those.
+        coils: Says that the first axis holds coils. The noise is then that of their combination.
+        whiten: As for `denoise_coils`.
+
+    Returns:
+        Every part of the noise. The level is zero outside the mask, and a series has one map for all its frames.
+    """
+    given, settings = np.asarray(image), MriSettings(whiten=whiten, device="cpu")
+    if coils:
+        scans = [_coil_scan(given, noise_scan, spacing_mm, settings)]
+    else:
+        scans = _knowing(_image_scans(given, "The image", spacing_mm, directions, settings), None, noise_scan)
+    model, warning = pipeline.read_noise(scans, settings)
+    _warn(warning, stacklevel=3)
+    noise, shape = Noise.of(model, scans[0].planes), given.shape[-3:]
+    return replace(noise, level=np.reshape(noise.level, shape), mask=np.reshape(noise.mask, shape))  # type: ignore[arg-type]
+
+
+def _coil_scan(
+    images: ArrayLike, noise_scan: ArrayLike | None, spacing_mm: Sequence[float] | None, settings: MriSettings
+) -> Scan:
+    coils, name = np.asarray(images), "The coil data"
     pipeline.check(coils, name, settings, has_coils=True)
-    scan = Scan(coils, acquired_planes(_THICK_SLICES), name, None if noise_scan is None else np.asarray(noise_scan))
-    return pipeline.denoise([scan], settings, progress).frames[0].result
+    planes = acquired_planes(THICK_SLICES if spacing_mm is None else checked_spacing(spacing_mm).tolist())
+    return Scan(coils, planes, name, None if noise_scan is None else np.asarray(noise_scan))
 
 
-def _denoise_image(
-    values: ArrayLike,
-    name: str,
-    spacing_mm: Sequence[float] | None,
-    directions: Array | None,
-    settings: Settings,
-    progress: Progress | None,
-) -> Array:
-    given = np.asarray(values)
+def _image_scans(
+    given: Array, name: str, spacing_mm: Sequence[float] | None, directions: Array | None, settings: Settings
+) -> list[Scan]:
     is_series = given.ndim == 4 and len(given) > 0 and isinstance(settings, MriSettings)
     if is_series and np.iscomplexobj(given) and spacing_mm is None:
         raise InputError(
@@ -201,10 +252,29 @@ def _denoise_image(
     for volume in frames:
         pipeline.check(volume, name, settings)
     if spacing_mm is None and not isinstance(settings, CtSettings):
-        planes = acquired_planes(_THICK_SLICES)
+        planes = acquired_planes(THICK_SLICES)
     else:
-        spacing: Any = _THICK_SLICES if spacing_mm is None else spacing_mm
+        spacing: Any = THICK_SLICES if spacing_mm is None else spacing_mm
         is_in_plane = given.ndim == 2 and np.shape(spacing) == (2,)
         planes = choose_planes(volume.shape, (1.0, *spacing) if is_in_plane else spacing, directions)
-    made = pipeline.denoise([Scan(planes.view(frame), planes, name) for frame in frames], settings, progress).frames
-    return np.stack([frame.result for frame in made]) if is_series else made[0].result.reshape(given.shape)
+    return [Scan(planes.view(frame), planes, name) for frame in frames]
+
+
+def _knowing(scans: list[Scan], noise: Noise | None, noise_scan: ArrayLike | None) -> list[Scan]:
+    if not isinstance(noise, Noise | None):
+        raise InputError(f"noise must be a td.Noise, not {type(noise).__name__}. For a map, give td.Noise(level=map).")
+    planes = scans[0].planes
+    frames = [scan.slices if scan.has_coils else planes.restore(scan.slices) for scan in scans]
+    known = known_noise(noise or Noise(), frames, planes, noise_scan)
+    return [replace(scan, known_noise=each) for scan, each in zip(scans, known, strict=True)]
+
+
+def _result(scans: list[Scan], settings: Settings, progress: Progress | None) -> Array:
+    made = pipeline.denoise(scans, settings, progress)
+    _warn(made.warning, stacklevel=4)
+    return np.stack([frame.result for frame in made.frames]) if len(scans) > 1 else made.frames[0].result
+
+
+def _warn(warning: str, stacklevel: int) -> None:
+    if warning:
+        warnings.warn(worded(warning, "python"), stacklevel=stacklevel)

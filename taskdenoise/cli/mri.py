@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from taskdenoise.cli import options
+from taskdenoise.cli.noise_files import NoiseFiles, noise_options
 from taskdenoise.cli.options import PATH
 from taskdenoise.denoisers.settings import MriSettings
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 @click.option("--phase", type=PATH, help="The phase that goes with a magnitude, in radians or scanner integers.")
 @click.option("--imaginary", type=PATH, help="The imaginary part, where IN is the real part.")
 @options.denoising(MriSettings)
+@noise_options
+@click.option("--save-noise", type=PATH, help="Also write the noise level that was used, as a map for --noise-map.")
 @options.residual
 @options.figure
 @click.option("--complex", "keep_phase", is_flag=True, help="Write complex values instead of the magnitude.")
@@ -31,6 +34,8 @@ def mri(
     out: Path,
     phase: Path | None,
     imaginary: Path | None,
+    noise: NoiseFiles,
+    save_noise: Path | None,
     residual: Path | None,
     figure: Path | None,
     keep_phase: bool,
@@ -52,8 +57,9 @@ def mri(
     with options.counted_progress("Denoising") as progress:
         summary = denoise_file(
             source,
-            Outputs(out, residual, figure),
+            Outputs(out, residual, figure, save_noise),
             settings,
+            noise=noise,
             hints=hints,
             series=series,
             phase=phase,

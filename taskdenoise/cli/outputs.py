@@ -24,14 +24,16 @@ class Outputs:
     result: Path
     residual: Path | None = None
     figure: Path | None = None
+    noise_map: Path | None = None
 
     @property
     def volumes(self) -> dict[str, Path]:
-        return {role: path for role, path in (("denoised", self.result), ("residual", self.residual)) if path}
+        roles = {"denoised": self.result, "residual": self.residual, "noise": self.noise_map}
+        return {role: path for role, path in roles.items() if path}
 
     @property
     def paths(self) -> list[Path]:
-        return [path for path in (self.result, self.residual, self.figure) if path]
+        return [path for path in (self.result, self.residual, self.figure, self.noise_map) if path]
 
     @property
     def files(self) -> list[Path]:
@@ -40,6 +42,8 @@ class Outputs:
 
     def check_paths(self, *sources: Path) -> None:
         check_destinations(self.files, sources)
+        if self.noise_map and not volume_suffix(self.noise_map):
+            raise InputError(f'The noise map "{self.noise_map}" must be a volume file ({SUFFIXES}).')
         for path in self.volumes.values():
             if volume_suffix(path):
                 if path.is_dir():
@@ -56,10 +60,10 @@ class Outputs:
 
     def check_geometry(self, frames: Sequence[Volume], *, is_complex: bool = False) -> None:
         check_destinations(self.files, list({source.path for frame in frames for source in frame.sources}))
-        for path in self.volumes.values():
+        for role, path in self.volumes.items():
             if volume_suffix(path):
                 check_file_can_hold(frames[0], path)
-            if is_complex and volume_suffix(path) not in (".nrrd", ".nhdr", ".nii", ".nii.gz"):
+            if is_complex and role != "noise" and volume_suffix(path) not in (".nrrd", ".nhdr", ".nii", ".nii.gz"):
                 raise InputError(f'"{path}" cannot hold complex values. Write .nrrd or .nii.')
 
     def write(
@@ -71,15 +75,14 @@ class Outputs:
         *,
         window: tuple[float, float],
         title: str,
+        noise_maps: Sequence[Array] = (),
     ) -> None:
-        """`planes`, `window` (width, level) and `title` are for the figure."""
+        """`planes`, `window` (width, level) and `title` are for the figure. One noise map may serve all frames."""
         study_uid = new_uid()
         with ExitStack() as drafts:
             for role, path in self.volumes.items():
-                frames = [
-                    replace(frame, voxels=result if role == "denoised" else _residual(frame.voxels, result))
-                    for frame, result in zip(inputs, results, strict=True)
-                ]
+                values = {"denoised": results, "residual": map(_residual, inputs, results), "noise": noise_maps}[role]
+                frames = [replace(frame, voxels=voxels) for frame, voxels in zip(inputs, values, strict=False)]
                 draft = drafts.enter_context(staged(path))
                 if volume_suffix(path):
                     write_volume_file(frames, draft, provenance.fields(role))
@@ -95,5 +98,5 @@ class Outputs:
         return ", ".join(map(click.format_filename, self.paths))
 
 
-def _residual(given: Array, result: Array) -> Array:
-    return np.asarray(np.subtract(given, result, dtype=result.dtype))
+def _residual(given: Volume, result: Array) -> Array:
+    return np.asarray(np.subtract(given.voxels, result, dtype=result.dtype))

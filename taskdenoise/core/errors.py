@@ -25,7 +25,7 @@ class InputError(ValueError):
     """Something the user can mend. The message names the cause and the way out."""
 
     def __str__(self) -> str:
-        return _worded(super().__str__(), "python")
+        return worded(super().__str__(), "python")
 
 
 def option(name: str, value: object = None) -> str:
@@ -42,7 +42,7 @@ def explain(error: Exception, interface: Interface = "panel") -> str:
     if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):
         return "Out of memory. Close other programs, or crop the volume."
     if isinstance(error, InputError):
-        return _worded(ValueError.__str__(error), interface)
+        return worded(ValueError.__str__(error), interface)
     return str(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}"
 
 
@@ -53,7 +53,9 @@ def missing_module(error: BaseException | None) -> str | None:
     return missing_module(error.__cause__) if error else None
 
 
-def _worded(message: str, interface: Interface) -> str:
+def worded(message: str, interface: Interface) -> str:
+    """Spell the options that a message names as that interface does."""
+
     def words(mention: re.Match[str]) -> str:
         name, value = mention.groups()
         if interface == "python":

@@ -10,6 +10,8 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.limits import MOST_PIXELS_A_SLICE
 
+THICK_SLICES = (2.0, 1.0, 1.0)
+"""Stands in for an unknown spacing: slices that may be far apart must not share their faint detail."""
 _FARTHEST_NEIGHBOUR_MM = 10.0
 _THINNEST_PLANE = 16
 
@@ -58,17 +60,22 @@ def acquired_planes(spacing_mm: Sequence[float]) -> Planes:
     return Planes((0, 1, 2), (), (row * column) ** 0.5, step, row / column)
 
 
-def choose_planes(shape: Sequence[int], spacing_mm: Sequence[float], directions: Array | None = None) -> Planes:
-    """Prefer the axial plane if its pixels are square and fine; else work across the coarsest axis.
-
-    Row k of `directions` points along array axis k in LPS. Without it, the axes are taken to be S, P and L.
-    """
+def checked_spacing(spacing_mm: Sequence[float]) -> Array:
     try:
         spacing = np.array(spacing_mm, float).reshape(3)
     except (TypeError, ValueError):
         spacing = np.zeros(3)
     if not np.all(np.isfinite(spacing) & (spacing > 0)):
         raise InputError(f"The spacing must be three positive sizes in mm, (z, y, x), not {spacing_mm!r}.")
+    return spacing
+
+
+def choose_planes(shape: Sequence[int], spacing_mm: Sequence[float], directions: Array | None = None) -> Planes:
+    """Prefer the axial plane if its pixels are square and fine; else work across the coarsest axis.
+
+    Row k of `directions` points along array axis k in LPS. Without it, the axes are taken to be S, P and L.
+    """
+    spacing = checked_spacing(spacing_mm)
     towards = np.eye(3) if directions is None else np.asarray(directions, float).T[::-1]
     order = linear_sum_assignment(np.abs(towards), maximize=True)[1].tolist()
     flipped = tuple(axis for k, axis in enumerate(order) if towards[k, axis] < 0)

@@ -7,7 +7,7 @@ from taskdenoise import __version__
 
 FORMAT_VERSION = 1
 _SETTINGS = ("Look", "Strength", "Sigma", "Whiten", "NoiseLevel", "NoiseFactor")
-_FOUND = ("NoiseLevelUsed", "NoiseWeightsSha256", "FramesTogether", "Air", "Water", "SliceThickness")
+_FOUND = ("NoiseLevelUsed", "NoiseSupplied", "NoiseWeightsSha256", "FramesTogether", "Air", "Water", "SliceThickness")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
-from taskdenoise.core.planes import Planes, acquired_planes, choose_planes
+from taskdenoise.core.planes import THICK_SLICES, Planes, acquired_planes, choose_planes
 
 if TYPE_CHECKING:
     from taskdenoise.mri.noise_model import KnownNoise
@@ -57,9 +57,11 @@ class Volume:
     header: object = None
     """What a volume file's reader keeps, so that an output in that format has the same space, units and timing."""
     noise_gain: Array | None = None
-    """Of coils that were unfolded from an accelerated scan: see `CoilScan`."""
+    """Of coils whose noise was mixed by unfolding, or by completing partial Fourier: see `CoilScan`."""
     known_noise: "KnownNoise | None" = None
     """What the user says of an MR scan's noise. Its volumes lie as `slices` do."""
+    has_spacing: bool = True
+    """False for a bare array, whose `steps` only stand in."""
 
     @property
     def spacing_mm(self) -> tuple[float, ...]:
@@ -71,6 +73,8 @@ class Volume:
 
     @property
     def planes(self) -> Planes:
+        if not self.has_spacing:
+            return acquired_planes(THICK_SLICES)
         if self.voxels.ndim == 4:
             return acquired_planes(self.spacing_mm)
         return choose_planes(self.voxels.shape, self.spacing_mm, self.directions)

@@ -12,7 +12,7 @@ from taskdenoise.core.arrays import Array, Progress
 from taskdenoise.core.planes import Planes
 from taskdenoise.core.volume import Volume
 from taskdenoise.denoisers.settings import MODELS, CtSettings, MriSettings, Settings
-from taskdenoise.mri.noise_model import KnownNoise
+from taskdenoise.mri.noise_model import KnownNoise, NoiseModel
 
 if TYPE_CHECKING:
     from taskdenoise.runtime.runner import Runner
@@ -74,6 +74,10 @@ class Analysis(ABC):
     def found(self, settings: Any) -> dict[str, object]:
         """Return what provenance records besides the settings, such as the noise level that was used."""
         return {}
+
+    def noise_model(self, settings: Any) -> NoiseModel:
+        """Return the noise that an MR scan is denoised by, as `Scan.slices` lie."""
+        raise NotImplementedError
 
     def summary(self) -> dict[str, Any]:
         """Return what the user is shown of the analysis."""

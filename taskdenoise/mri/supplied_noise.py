@@ -1,5 +1,6 @@
 """Noise as users give and get it: checked, and along their own axes. Needs no torch."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -57,6 +58,18 @@ class Noise:
 def level_map(model: NoiseModel, planes: Planes) -> Array:
     """Return the level along the scan's own axes, with zero in the mask."""
     return planes.restore(np.where(np.asarray(model.mask), np.float32(0), np.asarray(model.level, np.float32)))
+
+
+def recorded(known: KnownNoise) -> dict[str, object]:
+    """Return what provenance holds of the parts that were supplied: each number, and each array's checksum."""
+    parts = [
+        f"{name}={value:g}"
+        if isinstance(value, Real)
+        else f"{name}=crc32:{zlib.crc32(np.asarray(value).tobytes()):08x}"
+        for name, value in vars(known).items()
+        if value is not None
+    ]
+    return {"NoiseSupplied": ",".join(parts)} if parts else {}
 
 
 def known_noise(

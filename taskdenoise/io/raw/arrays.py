@@ -52,7 +52,8 @@ def scan_of(
         if domain == "image"
         else _transformed(array, "kz" in given, calibration, name, hints.zero_fill)
     )
-    return [images.placed(steps, np.zeros(3), name, reading) for images in frames]
+    volumes = (images.placed(steps, np.zeros(3), name, reading) for images in frames)
+    return [replace(volume, has_spacing=hints.spacing is not None) for volume in volumes]
 
 
 def in_order(array: Array, given: list[str], name: str) -> Array:
