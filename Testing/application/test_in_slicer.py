@@ -14,6 +14,7 @@ SHARED_WITH_THE_HOST = (
     "studies",
     "series",
     "noise",
+    "measure_widget",
 )
 APPLY = """
 from Testing.application.driver import Application, User

@@ -154,6 +154,7 @@ class Host:
         qt.custom_widgets[:] = [
             widgets.qMRMLWidget,
             widgets.qMRMLNodeComboBox,
+            widgets.qMRMLCheckableNodeComboBox,
             widgets.ctkSliderWidget,
             widgets.ctkCollapsibleButton,
         ]

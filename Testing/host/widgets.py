@@ -178,3 +178,23 @@ class qMRMLNodeComboBox(_Widget):
             and node.GetID() not in (self._filter.hiddenNodeIDs or ())
             and all(node.GetAttribute(k) == v for k, v in self._attributes.items())
         )
+
+
+class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
+    checkedNodesChanged = Signal()
+    _checked = frozenset()
+
+    def checkedNodes(self):
+        return [node for node in self._nodes if node in self._checked]
+
+    def check(self, node):
+        self._tick(self._checked | {node})
+
+    def uncheck(self, node):
+        self._tick(self._checked - {node})
+
+    def _tick(self, nodes):
+        self._list()
+        before, self._checked = self.checkedNodes(), nodes & set(self._nodes)
+        if before != self.checkedNodes():
+            self.checkedNodesChanged.emit()

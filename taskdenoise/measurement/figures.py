@@ -47,9 +47,8 @@ def _transfer(axes: Axes, measurement: Measurement) -> None:
     lines = {
         literal(e.name): axes.plot(e.frequencies, e.transfer, color=colour)[0] for e, colour in pairs if e.transfer
     }
-    nyquist = 0.5 / np.delete(measurement.settings["spacing_mm"], measurement.settings["axis"]).mean()
     axes.axhline(0.5, color="#999999", linewidth=0.6)
-    axes.set(title="Task transfer function", xlabel=_FREQUENCY, xlim=(0, nyquist), ylim=0)
+    axes.set(title="Task transfer function", xlabel=_FREQUENCY, xlim=(0, measurement.nyquist), ylim=0)
     if len(lines) <= _MOST_IN_A_LEGEND:
         axes.legend(lines.values(), lines, fontsize="small", frameon=False)
 

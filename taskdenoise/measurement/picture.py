@@ -33,7 +33,7 @@ def marked_picture(measurement: Measurement, side: int) -> Image.Image:
     for number, (each, colour) in enumerate(zip(measurement.inserts, insert_colours(measurement), strict=True), 1):
         if each.diameter_mm:
             pen.ellipse(corners := box(each.at, each.diameter_mm), outline=colour, width=line)
-            place = corners[2], corners[1]
+            place = corners[2] + 2 * line, corners[1] - 3 * line
             pen.text(
                 place, str(number), "white", anchor="lm", font_size=11 * line, stroke_width=2 * line, stroke_fill=colour
             )

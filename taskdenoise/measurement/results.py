@@ -174,6 +174,11 @@ class Measurement:
 
         return as_text(self)
 
+    @property
+    def nyquist(self) -> float:
+        """The highest frequency that the slices' pixels hold, in cycles a mm."""
+        return float(1 / (sum(self.settings["spacing_mm"]) - self.settings["spacing_mm"][self.settings["axis"]]))
+
     def save(self, path: Path | str) -> None:
         from taskdenoise.measurement.export import kind_of, write_measurement
 

@@ -22,8 +22,11 @@ def headlines(measurement: Measurement) -> list[str]:
         return ", ".join(format(value, form) for value in values) + ending * bool(values)
 
     unit, said = f" {measurement.settings['unit']}".rstrip(), []
-    if found := of_inserts("d_prime", ".2f"):
-        said.append(f"d': {found}.")
+    scored = [each for each in measurement.inserts if each.d_prime is not None]
+    if len(scored) > _MOST_LISTED:
+        said.append(f"d': {of_inserts('d_prime', '.2f')}.")
+    else:
+        said += [f"{e.name}: d' {e.d_prime:.2f} ({_span(e.low, e.high, '.2f')}), AUC {e.auc:.3f}." for e in scored]
     if found := of_inserts("f50", ".3f", " cycles/mm"):
         said.append(f"Resolution (f50): {found}.")
     if noise := measurement.noise:

@@ -9,7 +9,7 @@ import slicer
 from taskdenoise.scene import Node
 from taskdenoise.scene.choices import FORMAT_VERSION, scan_choices
 
-_SELECTOR = "qMRMLNodeComboBox"
+_SELECTOR, _TICKS = "qMRMLNodeComboBox", "qMRMLCheckableNodeComboBox"
 _KINDS = {
     "ctkSliderWidget": ("value", "valueChanged(double)"),
     "QDoubleSpinBox": ("value", "valueChanged(double)"),
@@ -18,6 +18,7 @@ _KINDS = {
     "QComboBox": ("currentData", "currentIndexChanged(int)"),
     "QLineEdit": ("text", "editingFinished()"),
     _SELECTOR: ("currentNodeID", "currentNodeChanged(vtkMRMLNode*)"),
+    _TICKS: ("checkedNodes", "checkedNodesChanged()"),
 }
 
 
@@ -37,7 +38,7 @@ class Controls:
         self._on_show: dict[str, Any] = {}
         self._showing = False
         for key, widget in self._widgets.items():
-            if self._kinds[key] == _SELECTOR:
+            if self._kinds[key] in (_SELECTOR, _TICKS):
                 widget.setMRMLScene(slicer.mrmlScene)
             widget.connect(_KINDS[self._kinds[key]][1], lambda *_value, key=key: self._on_edited(key))
 
@@ -45,6 +46,9 @@ class Controls:
         node = self._node(key)
         if self._kinds[key] == _SELECTOR:
             return node and node.GetNodeReference(key)
+        if self._kinds[key] == _TICKS:
+            count = node.GetNumberOfNodeReferences(key) if node else 0
+            return [found for k in range(count) if node and (found := node.GetNthNodeReference(key, k))]
         text = node.GetParameter(key) if node else ""
         try:
             return json.loads(text) if text else self._defaults[key]
@@ -58,6 +62,10 @@ class Controls:
             parameters.SetParameter("Format", FORMAT_VERSION)
             if self._kinds[key] == _SELECTOR:
                 node.SetNodeReferenceID(key, value.GetID() if value else None)
+            elif self._kinds[key] == _TICKS:
+                node.RemoveNodeReferenceIDs(key)
+                for each in value:
+                    node.AddNodeReferenceID(key, each.GetID())
             else:
                 node.SetParameter(key, json.dumps(value))
             parameters.Modified()
@@ -67,13 +75,16 @@ class Controls:
             if key not in self._of_a_scan:
                 self[key] = value
 
-    def show(self) -> None:
+    def show(self, **if_empty: Any) -> None:
         self._showing = True
         try:
             for key, widget in self._widgets.items():
-                value, kind = self[key], self._kinds[key]
+                value, kind = self[key] or if_empty.get(key, self[key]), self._kinds[key]
                 if kind == _SELECTOR:
                     widget.setCurrentNode(value)
+                elif kind == _TICKS:
+                    for node in set(self._read(key)) ^ set(value):
+                        (widget.check if node in value else widget.uncheck)(node)
                 elif kind == "QComboBox":
                     widget.currentIndex = widget.findData(value)
                 elif self._read(key) != value and not (kind == "QLineEdit" and value == self._on_show.get(key)):
@@ -94,6 +105,8 @@ class Controls:
 
     def _read(self, key: str) -> Any:
         widget, kind = self._widgets[key], self._kinds[key]
+        if kind == _TICKS:
+            return list(widget.checkedNodes())
         return widget.currentNode() if kind == _SELECTOR else getattr(widget, _KINDS[kind][0])
 
     def _on_edited(self, key: str) -> None:

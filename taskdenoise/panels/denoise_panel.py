@@ -22,6 +22,7 @@ from taskdenoise.panels.controls import Controls
 from taskdenoise.panels.evaluation_widget import EvaluationWidget
 from taskdenoise.panels.labels import load_ui, set_keys
 from taskdenoise.panels.live_view import LiveView
+from taskdenoise.panels.measure_widget import MeasureWidget
 from taskdenoise.panels.outputs import Outputs
 from taskdenoise.panels.region_readout import RegionReadout
 from taskdenoise.panels.side_by_side import SideBySide
@@ -80,11 +81,13 @@ class DenoisePanel(VTKObservationMixin, ABC):
         self.controls = Controls(widgets | {"Region": None}, lambda: self.parameters, self.of_a_scan)
         self.outputs, self.region = Outputs(self), RegionReadout(self)
         self.views = SideBySide(self.ui, self.update)
+        self.measure = MeasureWidget(self.ui.measureSection, self)
         self.evaluation = EvaluationWidget(self.ui.evaluationSection.layout(), self)
         self.ui.applyButton.connect("clicked()", self._on_apply)
         self.ui.installButton.connect("clicked()", self._on_install)
         self._watch = qt.QTimer()
         self._watch.connect("timeout()", self.catch_up)
+        self._watch.connect("timeout()", self.measure.catch_up)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._on_scene_leaving)
         self.addObserver(scene, scene.StartImportEvent, self._on_scene_leaving)
@@ -181,6 +184,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
         self.outputs.stop()
         self.evaluation.stop()
         self.evaluation.release()
+        self.measure.stop()
         self.region.removeObservers()
         self.views.release()
 
@@ -215,6 +219,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
             self._is_updating = False
         self._show()
         self.refresh()
+        self.measure.update()
         self.evaluation.update()
 
     def refresh(self) -> None:
@@ -365,6 +370,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
         was_applying = self.is_applying
         self._stop()
         self.evaluation.stop(stopped)
+        self.measure.stop()
         self.views.release()
         self.removeObservers(self._on_parameters_changed)
         self.parameters, self.volume, self._input, self._problem = None, None, None, ""

@@ -193,9 +193,10 @@ class EvaluationWidget:
             ready["map"] = lambda: map_chart(mapped)
         if scores := self.other_tool.run.evaluation:
             ready["scores"] = lambda: scores_chart(scores)
-        for name in (self.controls["Plot"], *ready):
-            if name in ready:
-                return ready[name]()
+        measured = self.panel.measure.charts
+        for name in (self.controls["Plot"], *ready, *measured):
+            if name in ready or name in measured:
+                return measured.get(name) or ready[name]()
         return None
 
     def _on_compute(self) -> None:

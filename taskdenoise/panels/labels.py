@@ -38,8 +38,11 @@ def picture(values: Array, low: float, high: float, height: int) -> str:
     """Return rich text that shows [y, x] values in grey."""
     grey = np.clip((values - low) * 255 / ((high - low) or 1), 0, 255).astype(np.uint8)
     size = (round(height * grey.shape[1] / grey.shape[0]), height)
-    buffer = io.BytesIO()
-    Image.fromarray(grey).resize(size, Image.Resampling.NEAREST).save(buffer, "png")
+    return image_tag(Image.fromarray(grey).resize(size, Image.Resampling.NEAREST))
+
+
+def image_tag(image: Image.Image) -> str:
+    image.save(buffer := io.BytesIO(), "png")
     return f'<img src="data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}">'
 
 

@@ -25,6 +25,7 @@ from taskdenoise.scene.layout_keeper import keep_layout
 
 if TYPE_CHECKING:
     from taskdenoise.evaluation.results import Evaluation
+    from taskdenoise.measurement.results import Measurement
     from taskdenoise.scene.evaluations import Subject
 
 _VOLUME_FILES = ("nibabel", "pynrrd", "isal")
@@ -233,6 +234,34 @@ class DenoiseLogic(ScriptedLoadableModuleLogic):
         if not str(path).lower().endswith((".csv", ".json")):
             self.require("matplotlib")
         export(table, path)
+
+    def measure(self, images: Node | Sequence[Node], absent: Node | Sequence[Node] = (), **options: Any) -> Node:
+        """Measure noise, resolution, detectability and error in volumes from any source, as `td.measure` does.
+
+        Args:
+            images: A volume or, for repeated scans, a list of them or a sequence.
+            absent: Likewise, without the inserts.
+            **options: `truth` and `reference` are volumes, and `mask` is a label map or a segmentation. `inserts` and
+                `noise_at` are markups; `set_lesion` gives an insert its `diameter_mm` and `contrast`. Also
+                `noise_size`, `slices`, `observer` and `lcd_ct`.
+
+        Returns:
+            A table node, with a row for each number.
+        """
+        from taskdenoise.scene import measurements
+
+        groups = (list(each) if isinstance(each, list | tuple) else [each] for each in (images, absent or ()))
+        return measurements.measure(measurements.Selection(next(groups), next(groups), **options))
+
+    def measurement(self, table: Node) -> "Measurement":
+        """Read a table as the `Measurement` of `td.measure`, which can be printed and saved.
+
+        Args:
+            table: What `measure` returned.
+        """
+        from taskdenoise.scene.measurements import stored_in
+
+        return stored_in(table)
 
     def export_dicom(self, output: Node, folder: Path | str, source: Path | str | None = None) -> None:
         """Write a volume as a derived DICOM series.

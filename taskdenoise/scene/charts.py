@@ -38,6 +38,7 @@ class Chart:
     summary: Mapping[str, Sequence[str]]
     """The table's columns."""
     is_logarithmic: bool = False
+    x_range: tuple[float, float] | None = None
 
 
 def draw(source: Node, chart: Chart) -> tuple[Node, Node]:
@@ -64,6 +65,8 @@ def draw(source: Node, chart: Chart) -> tuple[Node, Node]:
         node.SetYAxisTitle(chart.y_title)
         node.SetXAxisLogScale(chart.is_logarithmic)
         node.SetYAxisLogScale(chart.is_logarithmic)
+        node.SetXAxisRangeAuto(not chart.x_range)
+        node.SetXAxisRange(*chart.x_range or (0, 1))
         for set_size in (node.SetTitleFontSize, node.SetAxisTitleFontSize, node.SetAxisLabelFontSize):
             set_size(12)
         node.SetLegendFontSize(11)
