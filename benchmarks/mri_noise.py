@@ -27,8 +27,8 @@ from taskdenoise.mri.simulation import complex_noise, tissue_level
 class Case:
     """What is done to a complex scan before its magnitude is taken, and after."""
 
-    crop: int = 192
-    slices: int = 6
+    crop: int = 128
+    slices: int = 4
     before: object = np.asarray
     after: object = np.asarray
     noise: object = np.asarray
@@ -60,7 +60,6 @@ CASES = {
     "One small slice, zero-filled": Case(crop=48, slices=1, before=lambda images: resize(images, (96, 96))),
     "Half the slices at a tenth": Case(after=stepped),
     "A crop of 64 pixels": Case(crop=64),
-    "One slice of that": Case(crop=64, slices=1),
 }
 
 
@@ -113,7 +112,7 @@ def rows(volumes, snrs):
 @click.command(help=__doc__)
 @click.argument("test", type=FOLDER)
 @click.option("--snr", "snrs", multiple=True, default=(4, 12))
-@click.option("--every", default=1, help="Take only every so-manieth volume.")
+@click.option("--every", default=1, help="Take one volume in this many.")
 def main(test, snrs, every):
     volumes = [volume for _, volume in read_all_volumes(test)][::every]
     header = ["Scan", "SNR", "Gain (worst)", "Against true noise (worst)", "Level over true", "Mirrored"]

@@ -72,15 +72,16 @@ def simulated(folder, snr, rng):
 
 
 def brain(path, snr, rng):
-    """The scan as acquired is the truth, with maps from it; correlated noise is added."""
+    """The scan as acquired, with its air emptied, is the truth, with maps from it; correlated noise is added."""
     coils = np.load(path)
     maps = td.sensitivity_maps(coils)[:, 0]
     truth = np.abs((maps.conj() * coils[:, 0]).sum(0))
     head = ndimage.binary_fill_holes(ndimage.gaussian_filter(truth, 1) > 0.06 * truth.max())
+    coils, truth = coils * head, truth * head  # its air has a floor of its own
     for _ in range(4):
         covariance = simulation.random_covariance(len(coils), rng) * (simulation.tissue_level(truth) / snr) ** 2
         noisy = coils + simulation.coil_noise(covariance, coils.shape[1:], rng)
-        yield compare(noisy, maps, covariance, truth, (..., head))
+        yield compare(noisy, maps, covariance, truth)
 
 
 def rows(cases, source, names):
@@ -95,7 +96,7 @@ def rows(cases, source, names):
 @click.argument("test", type=FOLDER)
 @click.argument("brain_file", type=click.Path(exists=True, path_type=Path))
 def main(test, brain_file):
-    table = [*rows(simulated, test, ["Test"]), *sorted(rows(brain, brain_file, ["Brain", "Brain, without air"]))]
+    table = [*rows(simulated, test, ["Test"]), *sorted(rows(brain, brain_file, ["Brain"]))]
     print_table(["Scans", "SNR", "Input", "BM3D", "Magnitude", "Complex", "Coils", "Coils, not whitened"], table)
 
 

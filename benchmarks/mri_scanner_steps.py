@@ -36,9 +36,10 @@ def rows(volumes):
 
 @click.command(help=__doc__)
 @click.argument("test", type=FOLDER)
-def main(test):
+@click.option("--every", default=1, help="Take one volume in this many.")
+def main(test, every):
     names = [f"{'Magnitude' if as_magnitude else 'Complex'}, SNR {snr}" for snr, as_magnitude in CASES]
-    print_table(["Image", *names], rows(list(anatomies(test))))
+    print_table(["Image", *names], rows(list(anatomies(test))[::every]))
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def quality_rows(volume, earlier):
 
 def sphere_rows(rng):
     """Flat tissue is shifted to the level that the trial expects, and back for the denoiser."""
-    shift, shape = TISSUE_HU - SPHERE_SNR, (45, 256, 256)
+    shift, shape = TISSUE_HU - SPHERE_SNR, (29, 256, 256)
     noise = complex_noise(shape, rng)
 
     def magnitude(values):
@@ -69,11 +69,10 @@ def sphere_rows(rng):
     methods = {
         "Input": lambda stack, values: magnitude(values),
         "`natural`": lambda stack, values: td.denoise_mri(magnitude(values), spacing_mm=stack.spacing),
-        "`smooth`": lambda stack, values: td.denoise_mri(magnitude(values), look="smooth", spacing_mm=stack.spacing),
         "Mean of three slices": lambda stack, values: ndimage.uniform_filter1d(magnitude(values), 3, 0),
     }
     for step, sizes, flat in ((1.0, SPHERES_MM, False), (1.0, FLAT_MM, True), (4.0, FLAT_MM, True)):
-        stack = Stack(TISSUE_HU + noise.real[: 45 if step == 1 else 15], (step, 1.0, 1.0))
+        stack = Stack(TISSUE_HU + noise.real[: 29 if step == 1 else 9], (step, 1.0, 1.0))
         noise = noise[: len(stack.noisy)]
         trials, plain = [SphereTrial(stack, size, flat=flat) for size in sizes], None
         for name, method in methods.items():
