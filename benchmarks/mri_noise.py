@@ -29,6 +29,8 @@ class Case:
 
     crop: int = 128
     slices: int = 4
+    matrix: int | None = None
+    """If given, the whole slice is shrunk to this, and not cropped."""
     before: object = np.asarray
     after: object = np.asarray
     noise: object = np.asarray
@@ -44,7 +46,7 @@ def stepped(images):
 
 
 def unfolded(noise):
-    """As in diffusion: partial Fourier, and more noise in the middle."""
+    """Parallel imaging leaves more noise in the middle."""
     y, x = (np.linspace(-1, 1, n) for n in noise.shape[1:])
     return noise * (0.6 + np.exp(-(y[:, None] ** 2 + x**2) / 0.3))
 
@@ -55,7 +57,7 @@ def partial_fourier(images):
 
 CASES = {
     "Plain": Case(),
-    "Like diffusion": Case(crop=80, before=partial_fourier, noise=unfolded),
+    "Like diffusion": Case(matrix=96, before=partial_fourier, noise=unfolded),
     "Stripped, then resampled": Case(after=moved, is_stripped=True),
     "One small slice, zero-filled": Case(crop=48, slices=1, before=lambda images: resize(images, (96, 96))),
     "Half the slices at a tenth": Case(after=stepped),
@@ -65,6 +67,8 @@ CASES = {
 
 def scan_of(case, volume, snr, rng):
     """Return the magnitude, its truth, the tissue that is scored, and the true noise."""
+    if case.matrix:
+        volume = np.abs(resize(volume, (case.matrix, case.matrix)))
     top, left = (max(0, n - case.crop) // 2 for n in volume.shape[1:])
     anatomy = volume[max(0, len(volume) - case.slices) // 2 :, top:, left:][: case.slices, : case.crop, : case.crop]
     clean = case.before(anatomy * (snr / tissue_level(anatomy)) + 0j)

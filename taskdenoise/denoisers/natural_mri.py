@@ -20,7 +20,7 @@ _KNEE, _SLOPE = 0.25, 0.7
 _FULLY_FILTERED, _FILTERED_NOISE_LEFT = 0.75, 0.72
 """A k-space filter has already taken the noise that costs a small lesion least, so less of the rest can go."""
 _THICKEST_SHARED_MM, _REACH_MM, _MOST_SLICES = 1.95, 2.4, 4
-_SHARED, _HALVING_FREQUENCY = 0.3, 0.13
+_SHARED, _HALVING_FREQUENCY = 0.58, 0.13
 
 
 class Denoised(NamedTuple):
@@ -100,8 +100,9 @@ def _gains(noise: NoiseModel, shape: tuple[int, ...], planes: Planes, reach: int
     filtered = float(np.interp(noise.filtering.noise_passed, (_FULLY_FILTERED, 1), (1, 0)))
     emphasis = np.hypot(FREQUENCIES / np.sqrt(np.prod(noise.filtering.band)), _KNEE) ** (-_SLOPE * (1 - filtered))
     gain = put_back_gain(power, emphasis, _NOISE_LEFT + filtered * (_FILTERED_NOISE_LEFT - _NOISE_LEFT))
-    # A broad lesion spans several thin slices, whose noise differs, so they share their coarse detail.
-    shared = _SHARED / (1 + (FREQUENCIES / planes.pixel_mm / _HALVING_FREQUENCY) ** 4) / max(1, 2 * reach)
-    by_lag = [1 - 2 * reach * shared, *[shared] * reach]
+    # A broad lesion spans several thin slices, whose noise differs, so they share their coarse detail. A slice keeps
+    # all of its own, or a lesion that lies in it alone would lose.
+    shared = np.minimum(_SHARED * gain, 1 - gain) / (1 + (FREQUENCIES / planes.pixel_mm / _HALVING_FREQUENCY) ** 4)
     radius = np.hypot(*np.ix_(*(np.arange(length) / (2 * length) for length in shape)))
-    return [np.interp(radius, FREQUENCIES, gain * share).astype(np.float32) for share in by_lag]
+    by_lag = [gain, *(shared / (2 * reach) for _ in range(reach))]
+    return [np.interp(radius, FREQUENCIES, each).astype(np.float32) for each in by_lag]

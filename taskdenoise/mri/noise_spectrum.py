@@ -16,7 +16,7 @@ from taskdenoise.runtime.weight_files import read_model
 
 _MOST_PATCHES, _MOST_CUTS = 1500, 3
 _AIR_PATCH, _MOST_MISREAD, _AIR_AGREES = 24, 0.07, 0.2
-_TELLING_AREA = 3500  # of a slice, since its neighbours repeat its texture
+_TELLING_AREA = 4700  # of a slice, since its neighbours repeat its texture
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,6 @@ class _Reading:
     spectrum: Array
     floor: float
     """The power of the noise behind a magnitude's floor."""
-    area: int
-    """How many pixels it was read from."""
 
 
 @cache
@@ -55,7 +53,8 @@ def read_grain(slices: Array, *, has_floor: bool) -> Grain:
         matrix, reading = smaller, closer
     misread = _misread_in_air(resize_masked(slices, matrix) / reading.floor**0.5) if has_floor else np.inf
     # In a small crop with no air, texture and filtered noise look alike. Then only the weakest noise is sure.
-    trust = max(1 / (1 + (_TELLING_AREA * len(slices) / reading.area) ** 6), _nearness(misread, _AIR_AGREES))
+    area = np.mean(slices != 0) * matrix[0] * matrix[1]
+    trust = max(1 / (1 + (_TELLING_AREA / area) ** 10), _nearness(misread, _AIR_AGREES))
     weakest = np.minimum(reading.spectrum, max(np.quantile(reading.spectrum, 0.15), 0.1 * reading.spectrum[0, 0]))
     spectrum = reading.spectrum**trust * weakest ** (1 - trust)
     band, doubt = (matrix[0] / whole[0], matrix[1] / whole[1]), 1 - (spectrum.mean() / reading.spectrum.mean()) ** 0.5
@@ -92,7 +91,7 @@ def _read(slices: Array) -> _Reading | None:
     (straight, unit), (turned, _) = describe(patches, area), describe(patches.mT, area)
     one, other = reader()(_run, *(np.stack([straight[name], turned[name]]) for name in ("features", "spectra")))
     spectrum = (one[:-1].reshape(PATCH, PATCH) + other[:-1].reshape(PATCH, PATCH).T) / 2
-    return _Reading(np.exp(spectrum) * np.float32(unit**2), float(np.exp((one[-1] + other[-1]) / 2)) * unit**2, area)
+    return _Reading(np.exp(spectrum) * np.float32(unit**2), float(np.exp((one[-1] + other[-1]) / 2)) * unit**2)
 
 
 def _run(network: NoiseReader, features: Tensor, spectra: Tensor) -> Tensor:
