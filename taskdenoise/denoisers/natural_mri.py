@@ -15,12 +15,13 @@ from taskdenoise.runtime.streaming import mirrored, widened
 _NOISE_LEFT = 0.545
 _HALF_PHASE_SNR = 2.0
 _CUT_OFF_LIFT, _CUT_OFF_REACH = 0.2, 0.35
+_WEIGHT_OF_USUAL = 0.005
 _KNEE, _SLOPE = 0.25, 0.7
 """In white noise, only a gain that is even over a lesion's frequencies keeps its d'. It falls beyond the knee."""
 _FULLY_FILTERED, _FILTERED_NOISE_LEFT = 0.75, 0.72
 """A k-space filter has already taken the noise that costs a small lesion least, so less of the rest can go."""
 _THICKEST_SHARED_MM, _REACH_MM, _MOST_SLICES = 1.95, 2.4, 4
-_SHARED, _HALVING_FREQUENCY = 0.58, 0.13
+_SHARED, _HALVING_FREQUENCY = 0.53, 0.13
 
 
 class Denoised(NamedTuple):
@@ -67,7 +68,9 @@ def _faint_part(made: Denoised, floor: float) -> Floats:
     # How a Rician mean exceeds its signal. The height is fitted, since filters and coil combination change it.
     excess = ~mask / (np.sqrt(smooth**2 + np.float32(1.25 * max(floor, 1)) ** 2) + np.abs(smooth))
     removed, weights = (given - smooth) * ~mask, excess**2
-    height = np.sum(weights * removed, (1, 2), keepdims=True) / (np.sum(weights * excess, (1, 2), keepdims=True) + 1)
+    usual = _WEIGHT_OF_USUAL * removed[0].size  # without dark parts, a fit would take up the lesions' own signal
+    total = np.sum(weights * removed, (1, 2), keepdims=True) + usual * floor**2
+    height = total / (np.sum(weights * excess, (1, 2), keepdims=True) + usual)
     return np.asarray(removed - height * excess)
 
 
@@ -100,9 +103,9 @@ def _gains(noise: NoiseModel, shape: tuple[int, ...], planes: Planes, reach: int
     filtered = float(np.interp(noise.filtering.noise_passed, (_FULLY_FILTERED, 1), (1, 0)))
     emphasis = np.hypot(FREQUENCIES / np.sqrt(np.prod(noise.filtering.band)), _KNEE) ** (-_SLOPE * (1 - filtered))
     gain = put_back_gain(power, emphasis, _NOISE_LEFT + filtered * (_FILTERED_NOISE_LEFT - _NOISE_LEFT))
-    # A broad lesion spans several thin slices, whose noise differs, so they share their coarse detail. A slice keeps
-    # all of its own, or a lesion that lies in it alone would lose.
-    shared = np.minimum(_SHARED * gain, 1 - gain) / (1 + (FREQUENCIES / planes.pixel_mm / _HALVING_FREQUENCY) ** 4)
+    # A broad lesion spans several thin slices, whose noise differs, so they share their coarse detail.
+    shared = _SHARED * bool(reach) / (1 + (FREQUENCIES / planes.pixel_mm / _HALVING_FREQUENCY) ** 4)
     radius = np.hypot(*np.ix_(*(np.arange(length) / (2 * length) for length in shape)))
-    by_lag = [gain, *(shared / (2 * reach) for _ in range(reach))]
+    gain = np.minimum(gain, 1 / (1 + shared))
+    by_lag = [gain, *(gain * shared / (2 * reach) for _ in range(reach))]
     return [np.interp(radius, FREQUENCIES, each).astype(np.float32) for each in by_lag]
