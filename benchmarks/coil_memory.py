@@ -45,9 +45,10 @@ def main():
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         write_scans(folder := Path(scratch))
-        for name, axes in (("images", "coil,z,y,x"), ("kspace", "coil,kz,y,x")):
+        for name, axes in (("kspace", "coil,kz,y,x"), ("images", "coil,z,y,x")):
             peak, taken = peak_and_seconds(path := folder / f"{name}.npy", folder / "out.nii", "--axes", axes)
             rows.append([name, path.stat().st_size / 1e9, (peak - path.stat().st_size) / 1e9, round(taken)])
+            print(rows[-1], file=sys.stderr)
     print_table(["Input", "GB", "Peak beyond it, GB", "CPU seconds"], rows)
 
 

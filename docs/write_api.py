@@ -6,7 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PYTHON = {
-    "taskdenoise/api.py": ["denoise_ct", "denoise_mri", "denoise_coils", "read_noise"],
+    "taskdenoise/api.py": ["denoise_ct", "slice_thickness", "denoise_mri", "denoise_coils", "read_noise"],
     "taskdenoise/mri/supplied_noise.py": ["Noise"],
     "taskdenoise/mri/coils.py": ["sensitivity_maps"],
     "taskdenoise/evaluation/api.py": ["evaluate", "contrast_detail", "sample_lesions", "write_trials"],
