@@ -105,13 +105,13 @@ def test_an_ambiguous_file_is_explained_and_adapting_reports_or_cancels(user, ho
     ui.axesEdit.text = "y,x,z,coil"
     panel.load(str(tmp_path / "a.npy"))
     settle(user, panel)
+    assert "Adapting to 2 slices" in ui.adaptLabel.text
     ui.adaptButton.click()
     user.wait_until(lambda: ui.adaptProgressBar.value > 0)
-    assert "Adapting to 2 slices" in ui.statusLabel.text
     ui.adaptButton.click()
-    assert "Cancelled" in ui.statusLabel.text
+    assert "Cancelled" in ui.adaptLabel.text
     ui.stepsBox.value = 10
     ui.adaptButton.click()
     user.wait_until(lambda: ui.adaptButton.text != "Cancel")
-    assert "held back" in ui.statusLabel.text
-    assert ("Saved" in ui.statusLabel.text) == (ui.modelBox.currentText == "My scanner")
+    assert "held back" in ui.adaptLabel.text
+    assert ("Saved" in ui.adaptLabel.text) == (ui.modelBox.currentText == "My scanner")

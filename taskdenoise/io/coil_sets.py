@@ -39,6 +39,7 @@ class CoilSet:
     """Of a complex series."""
     files: Sequence[str] = ()
     """Of a DICOM series."""
+    has_spacing: bool = True
 
 
 def read_coil_sets(path: Path | None, hints: ArrayHints) -> list[CoilSet]:
@@ -76,7 +77,8 @@ def _series(frames: list[Volume]) -> CoilSet:
     files = list(dict.fromkeys(str(each.path.resolve()) for frame in frames for each in frame.sources))
     phase = np.angle(voxels) if np.iscomplexobj(voxels) else None
     steps, origin = first.steps.tolist(), first.origin.tolist()
-    return CoilSet(without_phase(voxels), None, None, steps, origin, None, first.note, phase=phase, files=files)
+    more = {"phase": phase, "files": files, "has_spacing": first.has_spacing}
+    return CoilSet(without_phase(voxels), None, None, steps, origin, None, first.note, **more)  # type: ignore[arg-type]
 
 
 def _coil_set(volume: Volume) -> CoilSet:
@@ -102,4 +104,5 @@ def _coil_set(volume: Volume) -> CoilSet:
         covariance,
         volume.note,
         volume.noise_gain,
+        has_spacing=volume.has_spacing,
     )

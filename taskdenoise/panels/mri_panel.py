@@ -20,7 +20,7 @@ from taskdenoise.io.raw import RAW_SUFFIXES
 from taskdenoise.panels import dependencies
 from taskdenoise.panels.background import Background
 from taskdenoise.panels.denoise_panel import DenoisePanel
-from taskdenoise.panels.labels import number_in, set_available, set_keys
+from taskdenoise.panels.labels import number_in, set_available, set_keys, set_note
 from taskdenoise.panels.noise_section import NoiseSection
 from taskdenoise.scene import Node, mri, sequences, series
 from taskdenoise.scene.coil_data import (
@@ -63,7 +63,8 @@ class MriPanel(DenoisePanel):
 
     def __init__(self, layout: Any, logic: Any) -> None:
         super().__init__(layout, logic)
-        self._loading, self._adapting = Background(self._on_job_end), Background(self._on_job_end)
+        self._loading, self._adapting = Background(self._on_job_end), Background(self._on_adapted)
+        self._advice, self._advised_on = "", list[object]()
         self._noise = NoiseSection(self)
         self.ui.loadButton.connect("clicked()", self._on_load)
         self.ui.sampleButton.connect("clicked()", lambda: self.load(None))
@@ -170,6 +171,7 @@ class MriPanel(DenoisePanel):
         ui.noiseSection.enabled = not self.is_applying
         self._noise.refresh(news)
         ui.loadButton.text = _("Cancel loading") if self._loading.is_running else _("Load raw or 4D...")
+        self._advise()
         ui.adaptButton.text = _("Cancel") if self._adapting.is_running else _("Adapt to my scans")
         purpose = _(
             "Fine-tune on all coil data in the scene. The model is saved only if it does better on held-back data."
@@ -229,7 +231,7 @@ class MriPanel(DenoisePanel):
     def _on_adapt(self) -> None:
         if self._adapting.is_running:
             self._adapting.stop()
-            self.say(_("Cancelled. No model was saved."))
+            self._on_adapted(_("Cancelled. No model was saved."))
         else:
             self.ui.adaptProgressBar.value = 0
             self._adapting.start(self._adapt(self.ui.modelNameEdit.text.strip()))
@@ -241,11 +243,12 @@ class MriPanel(DenoisePanel):
             if message.get("saved"):
                 self.list_models()
                 self.controls["Model"] = name
-            self.message = message.get("outcome", self.message)
+            self._advice = message.get("outcome", self._advice)
 
         arrays: dict[str, Array] = {}
         scans = mri.coil_scans()
-        self.say(advice(scans))
+        self._advice = advice(scans)
+        self.refresh()
         for number, scan in enumerate(usable(scans)):
             arrays[f"scan {number}"] = scan.slices
             if scan.noise_scan is not None:
@@ -257,6 +260,20 @@ class MriPanel(DenoisePanel):
             "device": self.device,
         }
         yield from call("adapt", arguments, on_message, arrays)
+
+    def _on_adapted(self, failure: str) -> None:
+        self._advice = failure or self._advice
+        self.refresh()
+
+    def _advise(self) -> None:
+        """Say what adapting can gain before the user waits for it."""
+        if self.noticed.scan != self._advised_on and not self._adapting.is_running:
+            self._advised_on = self.noticed.scan
+            try:
+                self._advice = advice(mri.coil_scans()) if coil_count(self.controls["Input"]) > 1 else ""
+            except InputError as error:
+                self._advice = explain(error)
+        set_note(self.ui.adaptLabel, self._advice)
 
     def _on_job_end(self, failure: str) -> None:
         self.say(failure or self.message)

@@ -89,7 +89,7 @@ class NoiseSection:
 
 def _facts(news: dict[str, Any]) -> str:
     facts = [_("Neighbouring slices share {share:.0%} of their noise.").format(share=news["slice_correlation"])]
-    if news["noise_doubt"]:
+    if news["noise_doubt"] >= 0.01:
         facts.append(_("The level may be off by {share:.0%}.").format(share=news["noise_doubt"]))
     return " ".join(facts)
 

@@ -33,7 +33,10 @@ def _share_done(panel: "DenoisePanel", is_current: bool) -> float:
         return panel.outputs.share_of_frames
     if is_current and not panel.is_applying:
         return 1.0
-    return float(panel.live.preview.finished.mean()) if panel.live else 0.0
+    if not panel.live:
+        return 0.0
+    preview = panel.live.preview
+    return float(preview.finished.mean() or preview.news.get("done", 0) / preview.news.get("total", 1) % 1)
 
 
 def _status(panel: "DenoisePanel", is_current: bool) -> str:
@@ -46,6 +49,8 @@ def _status(panel: "DenoisePanel", is_current: bool) -> str:
         return _("The result and the residual are in the scene.")
     if not panel.live:
         return _("Pause the sequence to preview a frame.") if panel.noticed.is_playing else ""
+    if panel.is_joint and not panel.live.preview.news.get("found"):
+        return _("Denoising the frames together...")
     if not (device := panel.live.preview.news.get("device")):
         return _("Starting PyTorch...")
     return device if "GPU failed" in device else _("This is a preview. Press Apply to keep it.")

@@ -30,7 +30,9 @@ def add_coil_sets(sets: Sequence[CoilSet], name: str) -> list[Node]:
     nodes = []
     for number, found in enumerate(sets, start=1):
         label = f"{name} {number}" if len(sets) > 1 else name
-        volume = Volume(found.magnitude, np.array(found.steps), np.array(found.origin), label)
+        volume = Volume(
+            found.magnitude, np.array(found.steps), np.array(found.origin), label, has_spacing=found.has_spacing
+        )
         nodes.append(_add_magnitude(volume, label))
         if found.coils is not None:
             components = np.ascontiguousarray(found.coils).view(np.float32)

@@ -23,7 +23,8 @@ def add_series(found: CoilSet, name: str) -> Node:
     """Return the volume that shows a frame of the new sequence."""
     sequence = slicer.mrmlScene.AddNewNodeByClass(sequences.SEQUENCE, slicer.mrmlScene.GenerateUniqueName(name))
     sequence.SetAttribute(FILES, json.dumps(found.files) if found.files else None)
-    proxy = _fill(sequence, Volume(found.magnitude, np.array(found.steps), np.array(found.origin), name))
+    series = Volume(found.magnitude, np.array(found.steps), np.array(found.origin), name, has_spacing=found.has_spacing)
+    proxy = _fill(sequence, series)
     if found.phase is not None:
         phase = output_node(sequence, "phase", sequences.SEQUENCE)
         fill_like(phase, sequence, list(found.phase), "phase", (2 * np.pi, 0.0))
@@ -97,6 +98,9 @@ def _fill(sequence: Node, series: Volume) -> Node:
     if not sequences.browsers_of(sequence):
         browser = slicer.mrmlScene.AddNewNodeByClass(sequences.BROWSER, f"{sequence.GetName()} browser")
         browser.AddSynchronizedSequenceNode(sequence)
+        if module := getattr(slicer.modules, "sequences", None):
+            module.showSequenceBrowser(browser)  # the toolbar that moves through the frames
     proxy = sequences.proxy_of(sequence)
-    set_window(proxy, *magnitude_window(series.voxels[0]))
+    windows = sorted(map(magnitude_window, series.voxels))
+    set_window(proxy, *windows[len(windows) // 2])  # that of a frame without diffusion weighting would hide the rest
     return proxy

@@ -14,6 +14,7 @@ from taskdenoise.core.volume import Volume
 from taskdenoise.scene import Node
 from taskdenoise.scene.dicom_source import meaning_of_values
 
+_NO_SPACING = "TaskDenoise.NoSpacing"  # of a bare array, until the user gives it one in the Volumes module
 _RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 _QUANTITIES = {"112031": "CT", "110852": "MR"}  # the DICOM codes that Slicer's reader sets
 
@@ -35,7 +36,8 @@ def volume_of(node: Node, *, most_components: int = 1, may_be_labels: bool = Fal
     matrix = ijk_to_ras(node)
     volume = Volume(voxels, matrix[:3, 2::-1].T * _RAS_TO_LPS, matrix[:3, 3] * _RAS_TO_LPS, name, _modality(node))
     unit, component = meaning_of_values(node)
-    return replace(volume, unit=unit, component=component)
+    has_spacing = not (node.GetAttribute(_NO_SPACING) and np.allclose(node.GetSpacing(), 1))
+    return replace(volume, unit=unit, component=component, has_spacing=has_spacing)
 
 
 def ijk_to_ras(node: Node) -> Array:
@@ -102,6 +104,7 @@ def place(node: Node, volume: Volume) -> None:
     matrix = np.eye(4)
     matrix[:3, :3], matrix[:3, 3] = (volume.steps * _RAS_TO_LPS)[::-1].T, volume.origin * _RAS_TO_LPS
     node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(matrix))
+    node.SetAttribute(_NO_SPACING, None if volume.has_spacing else "1")
     set_voxels(node, np.ascontiguousarray(volume.voxels))
 
 
