@@ -117,6 +117,7 @@ def denoise_mri(
     noise_factor: float = 1.0,
     noise: Noise | None = None,
     noise_scan: ArrayLike | None = None,
+    joint: bool = True,
     model: str = "snacdl",
     weights: Path | str | None = None,
     device: str = "auto",
@@ -137,6 +138,7 @@ def denoise_mri(
         noise: Any parts of the noise that you know, or all of it from `read_noise`.
         noise_scan: Images of noise alone, in the image's shape and units, as one frame or several. The noise is
             measured in them, where `noise` does not give it.
+        joint: Whether the frames of a series go together. If not, each is denoised alone, by its own noise.
         model: "snacdl".
         weights: A file from `taskdenoise train mri`, instead of the shipped weights.
         device: "auto", "cpu" or "cuda".
@@ -145,7 +147,7 @@ def denoise_mri(
     Returns:
         The result in the input's shape and scale, as float32 or complex64.
     """
-    level: dict[str, Any] = {"noise_level": noise_level, "noise_factor": noise_factor}
+    level: dict[str, Any] = {"noise_level": noise_level, "noise_factor": noise_factor, "joint": joint}
     settings = MriSettings(strength=strength, look=look, model=model, weights=weights, device=device, **level)
     given = np.asarray(image)
     scans = _knowing(_image_scans(given, "The image", spacing_mm, directions, settings), noise, noise_scan)

@@ -127,6 +127,17 @@ def test_a_diffusion_series_keeps_its_gradients_in_nrrd(tmp_path):
     np.testing.assert_allclose(gradient / np.linalg.norm(gradient), GRADIENTS[2][1:])
 
 
+def test_a_diffusion_series_gets_its_gradients_beside_a_nifti_and_never_over_the_users(tmp_path, command):
+    folder = write_slices(tmp_path / "in", plain())
+    for _ in range(2):
+        command("mri", folder, tmp_path / "a.nii.gz")
+    np.testing.assert_array_equal(np.loadtxt(tmp_path / "a.bval"), [0, 1000, 500, 0])
+    np.testing.assert_allclose(np.loadtxt(tmp_path / "a.bvec").T, np.array(GRADIENTS)[:, 1:] * [-1, 1, 1])
+    (tmp_path / "b.bvec").write_text("mine")
+    command("mri", folder, tmp_path / "b.nii", refusal="did not write")
+    assert (tmp_path / "b.bvec").read_text() == "mine"
+
+
 def test_frames_exported_in_another_order_get_their_own_b_values(tmp_path):
     files = list(map(str, write_slices(tmp_path / "in", plain()).iterdir()))
     voxels = np.array([voxels_of(turn) for turn in (2, 0, 3, 1)], np.float32)

@@ -1,3 +1,4 @@
+import nibabel
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,9 +6,13 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import taskdenoise as td
+from taskdenoise.io.reading import read_frames
+from taskdenoise.io.volume_files import write_volume_file
 from taskdenoise.mri import series
 from taskdenoise.mri.noise_model import coloured_noise
 from taskdenoise.mri.series_noise import frame_mixing, read_series_noise
+from Testing.io.specimens import write_slices
+from Testing.io.test_dicom_series import image, with_gradient
 from Testing.phantoms import radius, rms
 
 CUBES = (2.0, 2.0, 2.0)
@@ -30,12 +35,30 @@ def smooth(values, spacing_mm=CUBES, **options):
 
 
 def read(values):
-    return read_series_noise(values, np.ones(values.shape, bool), has_floor=bool(values.min() >= 0))
+    return read_series_noise(values, np.ones(values.shape, bool), float(values.min() >= 0))
 
 
 CLEAN = decays()
 NOISY = np.abs(CLEAN + noise_like(CLEAN))
 TISSUE = CLEAN[0] > 0
+
+
+@pytest.mark.parametrize(("frames", "spacing_mm"), [(12, CUBES), (4, (6.0, 1.0, 1.0))])
+def test_frames_together_have_less_error_than_frames_alone(frames, spacing_mm):
+    clean = decays(frames)
+    noisy = np.abs(clean + noise_like(clean))
+    together, alone = (rms((smooth(noisy, spacing_mm, joint=joint) - clean)[:, TISSUE]) for joint in (True, False))
+    assert together < 0.85 * alone
+
+
+@pytest.mark.parametrize("coils", [1, 4])
+def test_dim_frames_lose_their_floor(coils):
+    clean = np.broadcast_to(np.linspace(10, 2, 12)[:, None, None, None], CLEAN.shape)
+    noisy = np.sqrt(sum(np.abs(clean * (k == 0) + noise_like(clean, k)) ** 2 for k in range(coils)))
+    assert noisy[-1].mean() > 2.25
+    for look in ("smooth", "natural"):
+        result = td.denoise_mri(noisy, spacing_mm=CUBES, look=look, noise=td.Noise(floor=coils**0.5))
+        assert result[-1].mean() == pytest.approx(2, abs=0.12)
 
 
 def test_a_change_in_one_frame_stays_in_that_frame():
@@ -112,6 +135,14 @@ def test_copies_of_one_image_are_denoised_singly():
     np.testing.assert_array_equal(smooth(NOISY[[0, 0, 0]])[1], smooth(NOISY[0]))
 
 
+def test_a_given_level_is_used_and_a_map_read_earlier_gives_the_same():
+    np.testing.assert_allclose(smooth(NOISY, noise_level=1e-3), NOISY, atol=0.01)
+    stripped = NOISY * TISSUE
+    noise = td.read_noise(stripped, spacing_mm=CUBES)
+    assert not noise.level[~TISSUE & (radius(40) > 20)].any()
+    np.testing.assert_allclose(smooth(stripped, noise=noise), smooth(stripped), atol=0.02)
+
+
 def test_slabs_and_runs_cost_little(monkeypatch):
     clean = decays(20, 16, 16)
     noisy, steps = np.abs(clean + noise_like(clean)), []
@@ -140,3 +171,18 @@ def test_one_bad_value_in_any_frame_is_refused():
     damaged[11, 1, 1, 1] = np.nan
     with pytest.raises(td.InputError, match="NaN"):
         smooth(damaged)
+
+
+def test_dicom_nifti_nrrd_and_python_agree(tmp_path, command):
+    voxels = (100 * np.abs(decays(4, 3, 32) + noise_like(decays(4, 3, 32)))).astype(np.int16)
+    slices = [with_gradient(image(3 * t + k, voxels[t, k], 2 * k), t) for t in range(4) for k in range(3)]
+    frames = read_frames(folder := write_slices(tmp_path / "in", slices))
+    expected = td.denoise_mri(voxels, spacing_mm=frames[0].spacing_mm, directions=frames[0].directions)
+    assert "4 frames together" in command("mri", folder, tmp_path / "out")
+    for suffix in (".nii", ".nrrd"):
+        write_volume_file(frames, tmp_path / f"in{suffix}", {})
+        command("mri", tmp_path / f"in{suffix}", tmp_path / f"out{suffix}")
+    for name in ("out", "out.nii", "out.nrrd"):
+        np.testing.assert_allclose([frame.voxels for frame in read_frames(tmp_path / name)], expected, atol=0.5)
+    assert [frame.diffusion for frame in read_frames(tmp_path / "out")] == [frame.diffusion for frame in frames]
+    assert nibabel.load(tmp_path / "out.nii").shape == (32, 32, 3, 4)

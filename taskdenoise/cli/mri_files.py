@@ -62,5 +62,9 @@ def denoise_file(
     images = "complex images" if summary["has_phase"] else "magnitude images"
     kind = f"{len(first.voxels)} coils" if first.voxels.ndim == 4 else images
     which = f" in the first of {len(frames)} frames" * (len(frames) > 1)
+    if "FramesTogether" in denoised.provenance.found:
+        kind, which = f"{len(frames)} frames together, as {kind}", " in the first"
+        if shared := summary["frame_correlation"]:
+            which += f"; neighbouring frames' noise correlates by {shared:g}"
     about = f"Denoised {kind}: noise {summary['noise_level']:.3g}, SNR {summary['snr']:.1f}{which}. {denoised.device}"
     return "\n".join(filter(None, (first.note, worded(denoised.warning, "cli"), about, f"Wrote {outputs}")))

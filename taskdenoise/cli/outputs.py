@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from taskdenoise.cli.ownership import check_replaceable, check_volume_replaceable
+from taskdenoise.cli.ownership import check_companion_replaceable, check_replaceable, check_volume_replaceable
 from taskdenoise.core.arrays import Array
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.planes import Planes
@@ -16,6 +16,7 @@ from taskdenoise.core.provenance import Provenance
 from taskdenoise.core.staging import check_destinations, check_new_folder, staged
 from taskdenoise.core.volume import Volume
 from taskdenoise.io.dicom_writer import new_uid, write_dicom_series
+from taskdenoise.io.gradient_files import gradient_files
 from taskdenoise.io.volume_files import SUFFIXES, check_file_can_hold, volume_suffix, write_volume_file, written_files
 
 
@@ -60,6 +61,8 @@ class Outputs:
 
     def check_geometry(self, frames: Sequence[Volume], *, is_complex: bool = False) -> None:
         check_destinations(self.files, list({source.path for frame in frames for source in frame.sources}))
+        for companion in gradient_files(frames, self.result):
+            check_companion_replaceable(companion, self.result)
         for role, path in self.volumes.items():
             if volume_suffix(path):
                 check_file_can_hold(frames[0], path)
@@ -86,6 +89,8 @@ class Outputs:
                 draft = drafts.enter_context(staged(path))
                 if volume_suffix(path):
                     write_volume_file(frames, draft, provenance.fields(role))
+                    for companion, text in gradient_files(frames, draft).items() if role == "denoised" else ():
+                        companion.write_text(text, "ascii")  # which `staged` moves along
                 else:
                     write_dicom_series(frames, draft, provenance, role, study_uid)
             if self.figure:

@@ -46,6 +46,12 @@ def check_volume_replaceable(path: Path) -> None:
             )
 
 
+def check_companion_replaceable(companion: Path, volume: Path) -> None:
+    """A file that bears no mark is taken for ours if the volume beside it is."""
+    if companion.is_dir() or (_holds_data(companion) and not is_our_volume(volume)):
+        raise _foreign(companion)
+
+
 def check_sample_replaceable(path: Path, sample: Array) -> None:
     """The demo's inputs bear no mark, so an earlier one is known by its values."""
     if not _holds_data(path):

@@ -79,7 +79,7 @@ def _read_noise(series: _Frames) -> tuple[NoiseModel, float] | None:
     if series.has_phase:
         frames = np.stack([(frame * smooth_phase(frame).conj()).real for frame in frames])
     floor = 0.0 if series.has_phase else float(not series.is_signed) if known.floor is None else known.floor
-    if not (read := read_series_noise(frames, scanned, has_floor=floor > 0)):
+    if not (read := read_series_noise(frames, scanned, floor)):
         return None
     mask, sizes = ~scanned.any(0), np.abs(frames).mean(0)
 

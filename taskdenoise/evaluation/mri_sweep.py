@@ -14,7 +14,7 @@ from taskdenoise.ct.simulation import slice_profile
 from taskdenoise.denoisers.finish import finish
 from taskdenoise.denoisers.interface import Scan, load_denoiser
 from taskdenoise.denoisers.settings import MriSettings
-from taskdenoise.denoisers.snacdl import SnacDenoiser
+from taskdenoise.denoisers.snacdl import SnacAnalysis, SnacDenoiser
 from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_IN_NOISE, Lesion, Site, region
 from taskdenoise.evaluation.local_noise import MOST_CORRELATION, LocalNoise
 from taskdenoise.evaluation.options import EvaluationOptions
@@ -32,7 +32,7 @@ class _Model:
 
     def __init__(self, scan: Scan, settings: MriSettings) -> None:
         denoiser = cast(SnacDenoiser, load_denoiser(settings))
-        (self._analysis,) = denoiser.analyse([scan], replace(settings, whiten=True))
+        self._analysis = cast(SnacAnalysis, next(denoiser.analyse([scan], replace(settings, whiten=True))))
         self._settings, self._scan = settings, self._analysis.scan
         self.has_phase, self.reach = bool(self._scan.has_phase), self._analysis.reach
         self.floor, found = self._scan.noise.floor, self._analysis.found(settings)

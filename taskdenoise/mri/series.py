@@ -1,6 +1,5 @@
 """Denoising the frames of a series together. Arrays are in units of the noise."""
 
-import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import TypeAlias
@@ -11,10 +10,9 @@ from scipy import ndimage
 from taskdenoise.core.arrays import Array, Floats, Progress
 from taskdenoise.core.progress import part_of
 from taskdenoise.mri.noise_model import NoiseModel
-from taskdenoise.mri.rician import noise_of_magnitude
 from taskdenoise.mri.series_blocks import Block
 from taskdenoise.mri.series_filter import block_for, filter_components, principal_axes
-from taskdenoise.mri.series_noise import frame_mixing
+from taskdenoise.mri.series_noise import frame_mixing, magnitude_variance
 
 Network: TypeAlias = Callable[[Floats, Progress | None], Floats]
 """Denoises signed [z, y, x] values that have the series' noise."""
@@ -112,9 +110,8 @@ def both_looks(given: Array, expected: Array, floor: float) -> tuple[Array, Arra
     if not floor:
         return expected, expected + _NOISE_LEFT * residual
     # A magnitude's mean square is that of its signal, plus twice that of the noise behind its floor.
-    mean, coils = expected.clip(min=0), floor**2
-    more_air = math.sqrt(2) * (math.exp(math.lgamma(coils + 0.5) - math.lgamma(coils)) - math.gamma(1.5))
-    smooth = np.sqrt((mean**2 + noise_of_magnitude(mean - more_air).astype(np.float32) ** 2 - 2 * coils).clip(min=0))
+    mean = expected.clip(min=0)
+    smooth = np.sqrt((mean**2 + magnitude_variance(mean, floor) - 2 * floor**2).clip(min=0))
     return smooth, (smooth + _NOISE_LEFT * residual).clip(min=0)
 
 

@@ -66,7 +66,13 @@ def frame_mixing(correlation: float, count: int, power: float = 0.5) -> Floats:
     return np.asarray((axes * variances**power) @ axes.T, np.float32)
 
 
-def read_series_noise(series: Array, scanned: Mask, *, has_floor: bool) -> SeriesNoise | None:
+def magnitude_variance(mean: Array, floor: float) -> Floats:
+    """Of a magnitude with this mean, in units of the noise. A floor above one is that of a root sum of squares."""
+    variance = noise_of_magnitude(mean) ** 2 if floor <= 1 else (1 - floor**2 / (mean**2 + 0.5)).clip(min=0.5)
+    return np.asarray(variance, np.float32)
+
+
+def read_series_noise(series: Array, scanned: Mask, floor: float) -> SeriesNoise | None:
     """Take real [frame, z, y, x] values, and where they lie in no mask. None if no block has noise to read."""
     if min(series.shape[2:]) < SIDE:
         return None
@@ -98,8 +104,8 @@ def read_series_noise(series: Array, scanned: Mask, *, has_floor: bool) -> Serie
     seen = np.sqrt(_noise_variance(_without_derived(found.eigenvalues), samples) / fine.mean())
     seen = seen.clip(min=_FINEST_NOISE * np.abs(found.brightness).max())
     level = seen / np.sqrt(found.scanned.sum(1))
-    for _ in range(6 * has_floor):  # a magnitude shows less of its noise in the dark
-        level = seen / np.sqrt((found.scanned * noise_of_magnitude(found.brightness / level[:, None]) ** 2).sum(1))
+    for _ in range(6 * (floor > 0)):  # a magnitude shows less of its noise in the dark
+        level = seen / np.sqrt((found.scanned * magnitude_variance(found.brightness / level[:, None], floor)).sum(1))
     levels = np.zeros([len(each) for each in places])
     levels[usable.reshape(levels.shape)] = level
     finer = _interpolation(np.arange(SIDE) / SIDE, (np.arange(BANDS) + 0.5) / BANDS)
