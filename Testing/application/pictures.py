@@ -41,7 +41,7 @@ def take():
     save("what_survives.png")
     slicer.mrmlScene.RemoveNode(find_spot(panel.controls["Input"]))
     user.expand(panel.ui.evaluationSection)
-    user.place(ui.placeButton, "Input", 0.4, 0.56)
+    user.place(ui.placeButton, "Input", 0.43, 0.72)
     user.click(ui.computeButton)
     user.wait_until(lambda: ui.computeButton.text == "Compute", 600)
     user.click(ui.bestButton)
