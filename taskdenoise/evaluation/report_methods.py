@@ -12,6 +12,7 @@ _CONTROLS = {
 }
 _OVERRIDES = {
     "noise_level": "The denoiser was told a noise level of {:g}.",
+    "slice_thickness_mm": "The slices were taken to be {:g} mm thick.",
     "air": "Air was taken to be {:.4g}.",
     "water": "Water was taken to be {:.4g}.",
 }

@@ -156,7 +156,7 @@ def _curves(evaluation: Evaluation, lesion: LesionResult) -> Iterator[tuple[Figu
         caption += f" The thin line is this scan's d' at its own {dose_word(evaluation)}." * bool(lesion.doses)
         yield figures.curves_figure(evaluation, lesion), caption
     if lesion.noise_spectra:
-        caption = f"Noise and blur round the lesion, and the error of {method_name(lesion.method)} against the truth."
+        caption = f"Noise and blur round the lesion, and the error of {method_name(lesion.method)} with its two parts."
         yield figures.physics_figure(evaluation, lesion), caption
 
 

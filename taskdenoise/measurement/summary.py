@@ -101,7 +101,7 @@ def tables(measurement: Measurement) -> dict[str, Table]:
             "Mean frequency (1/mm)": [f"{noise.mean_frequency:.3f}"],
             "Slice correlation": [f"{noise.slice_correlation:.2f}"],
             f"Level{unit}": [_figure(noise.mean)],
-            "Squares": [f"{noise.images} of {noise.size} pixels"],
+            "Squares": [f"{noise.images}, {noise.size} pixels wide"],
         },
         "Error against the reference": _table(measurement.errors, error),
         "Inserts": _table(inserts, place),
