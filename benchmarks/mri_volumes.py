@@ -12,14 +12,14 @@ from scipy import ndimage
 import taskdenoise as td
 from benchmarks.common import FOLDER, bm4d, print_table, seconds
 from benchmarks.earlier import denoised_by
-from benchmarks.mri_quality import psnr
+from benchmarks.mri_quality import SNRS, anatomies, psnr
 from benchmarks.sphere_scores import TISSUE_HU, SphereTrial, Stack
 from taskdenoise.core.blur import blur
 from taskdenoise.io.reading import read_volume
 from taskdenoise.mri.rician import signal_behind, stabilise
-from taskdenoise.mri.simulation import complex_noise, tissue_level
+from taskdenoise.mri.simulation import complex_noise, simulate_scan, tissue_level
 
-PARTS = ("quality", "spheres", "speed")
+PARTS = ("quality", "slices", "spheres", "speed")
 BLOCK = np.s_[:, 110:270, 40:200]
 BM4D_LEVELS = (0.85, 1.0, 1.15)
 SPHERES_MM, FLAT_MM, SPHERE_SNR = (2, 4, 8), (2, 5, 12), 6
@@ -56,6 +56,20 @@ def quality_rows(volume, earlier):
         for name, result in results.items():
             steps = roughness(result - truth, blur(truth, 2.0) > snr / 2)
             yield [snr, name, psnr(result, truth), *steps, f"{steps.max() / steps.min() - 1:.0%}"]
+
+
+def slice_rows(folder, earlier):
+    """The middle slice of each volume, given alone."""
+    for snr in SNRS:
+        rng = np.random.default_rng(snr)
+        scans = [simulate_scan(anatomy[1:2], snr, rng, coils=1) for anatomy in anatomies(folder)]
+        for name, kind in (("Magnitude", np.abs), ("Complex", np.asarray)):
+            images = [kind(scan.coils[0]) for scan in scans]
+            results = [made for made, _ in denoised_by(earlier, [(image, {}) for image in images])]
+            for model in ("snacdl", "cdlnet"):
+                results += [td.denoise_mri(image, look="smooth", model=model) for image in images]
+            scores = [psnr(made, np.abs(scan.truth)) for made, scan in zip(results, scans * 3, strict=True)]
+            yield [snr, name, *np.reshape(scores, (3, -1)).mean(1)]
 
 
 def sphere_rows(rng):
@@ -108,6 +122,8 @@ def main(test, earlier, parts):
     volume = read_volume(test / "studyforrest_t1.nrrd")
     if "quality" in parts:
         print_table(["SNR", "Method", "PSNR", "Roughness, z", "y", "x", "Spread"], quality_rows(volume, earlier))
+    if "slices" in parts:
+        print_table(["SNR", "Single slices", "The earlier release", "`snacdl`", "`cdlnet`"], slice_rows(test, earlier))
     if "spheres" in parts:
         header = ["Lesions", "Step, mm", "Method", "d' over the input's", "", "", "Noise left"]
         print_table(header, sphere_rows(np.random.default_rng(0)))
