@@ -12,11 +12,11 @@ from taskdenoise.denoisers.natural import FREQUENCIES, falling_envelope, put_bac
 from taskdenoise.mri.noise_model import BANDS, NoiseModel
 from taskdenoise.runtime.streaming import mirrored, widened
 
-_NOISE_LEFT = 0.545
+_NOISE_LEFT = 0.56
 _HALF_PHASE_SNR = 2.0
 _CUT_OFF_LIFT, _CUT_OFF_REACH = 0.2, 0.35
 _WEIGHT_OF_USUAL = 0.005
-_KNEE, _SLOPE = 0.25, 0.7
+_KNEE, _SLOPE = 0.25, 0.6
 """In white noise, only a gain that is even over a lesion's frequencies keeps its d'. It falls beyond the knee."""
 _FULLY_FILTERED, _FILTERED_NOISE_LEFT = 0.75, 0.72
 """A k-space filter has already taken the noise that costs a small lesion least, so less of the rest can go."""

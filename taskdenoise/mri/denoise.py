@@ -1,6 +1,7 @@
 """Denoising along an MR scan, with flat memory. Values are in units of the noise."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -29,10 +30,16 @@ _CLEARLY_NEGATIVE = -3.0  # inversion recovery can give such values, and they st
 _FEWEST_THIN_SLICES = 3
 _THIN_REACH_IN_PLANE = 32
 _LONGEST_RUN = 128
+_last_built: dict[tuple[str, str], Runner] = {}
 
 
 def load_network(model: str, weights: Path | str | None, device: str) -> Runner:
-    return Runner(PlainCdlNet if model == "cdlnet" else SnacNetwork, read_model(model, weights), device)
+    """Building a network takes as long as denoising a small slice, so the last one is kept."""
+    read = read_model(model, weights)
+    if not (runner := _last_built.get(key := (read.sha256, device))):
+        _last_built.clear()
+        _last_built[key] = runner = Runner(PlainCdlNet if model == "cdlnet" else SnacNetwork, read, device)
+    return copy(runner)  # so that a failure of the GPU lasts for one job
 
 
 @cache
