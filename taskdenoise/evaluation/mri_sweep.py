@@ -125,7 +125,8 @@ class MriPlace(Place):
 
     def listed_runs(self, lesion: Lesion) -> list[Run]:
         factors = sorted(set(map(float, self._factors)), key=lambda factor: abs(factor - 1))
-        return [Run(factor, is_listed=True) for factor in factors]
+        others = {self._settings.model, self._unwhitened} - {self.method} if self._penalty else set()
+        return [Run(factor, is_listed=True, control=control) for control in ("", *others) for factor in factors]
 
     def anatomy(self, size: int) -> Floats:
         return np.asarray(self.shown(region(self._model.cleaned(self.nearby), self._centre, size)), np.float32)
@@ -152,13 +153,9 @@ class MriPlace(Place):
         return method, self.noise.deviation * factor
 
     def denoised(self, volumes: Array, run: Run, rng: Generator) -> dict[Key, Array]:
-        inputs = {self._settings.model: (volumes, 1.0)}
-        if self._penalty:  # what an unwhitened combination adds is independent of the whitened one's noise
-            extra = np.float32(run.factor * np.sqrt(max(0, self._penalty**2 - 1))) * self._drawn(volumes, rng)
-            inputs[self._unwhitened] = volumes + extra, self._penalty
-        results = {}
-        for method, (given, ratio) in inputs.items():
-            if run.is_listed or method == self.method:
-                full = self._model.denoised(given, self.middle, self._told * run.factor * ratio)
-                results[self.key(method, run.factor)] = finish(given[:, self.middle], {self.look: full}, self._settings)
-        return results
+        method, ratio = run.control or self.method, 1.0
+        if self._penalty and method == self._unwhitened:
+            ratio = self._penalty  # what an unwhitened combination adds is independent of the whitened one's noise
+            volumes = volumes + np.float32(run.factor * np.sqrt(max(0, ratio**2 - 1))) * self._drawn(volumes, rng)
+        full = self._model.denoised(volumes, self.middle, self._told * run.factor * ratio)
+        return {self.key(method, run.factor): finish(volumes[:, self.middle], {self.look: full}, self._settings)}

@@ -83,7 +83,8 @@ class LesionResult:
             return f"Noise there: {own:.3g}."
         if "unit" in self.facts:
             return f"Noise there: {own:.3g} in the scan, {simulated:.3g} simulated."
-        return f"Noise there: {own:.0f} HU in the scan, {simulated:.0f} HU simulated."
+        digits = int(own < 10)
+        return f"Noise there: {own:.{digits}f} HU in the scan, {simulated:.{digits}f} HU simulated."
 
 
 @dataclass
