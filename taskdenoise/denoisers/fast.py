@@ -18,7 +18,7 @@ from taskdenoise.runtime.parallel import thread_count
 
 _THIN_STEP_MM = 1.6  # beyond it, sharing between slices gains little, and blurs faint edges along z
 _MOST_THIN_PIXELS = 1100**2  # the features of a dozen larger slices would take gigabytes
-_STREAMED_PIXELS = 6 * 512**2  # in all the runs that go on at once, which keeps them under a gigabyte
+_STREAMED_PIXELS = 4 * 512**2  # in all the runs that go on at once, which keeps them under a gigabyte
 _SHORTEST_RUN = 24  # a run begins with about a dozen slices' worth of work
 
 
