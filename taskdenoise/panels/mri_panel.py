@@ -235,6 +235,7 @@ class MriPanel(DenoisePanel):
         else:
             self.ui.adaptProgressBar.value = 0
             self._adapting.start(self._adapt(self.ui.modelNameEdit.text.strip()))
+            self.refresh()
 
     def _adapt(self, name: str) -> Iterator[object]:
         def on_message(message: Message) -> None:
