@@ -114,6 +114,15 @@ def test_a_slab_accelerated_along_both_axes_is_unfolded(shift, abdomen, rng, tmp
     assert error < 0.7 * rms(kspace * ~lines[..., None])
 
 
+def test_unfolding_in_parts_changes_nothing(coils, tmp_path, monkeypatch):
+    kspace = kspace_of(coils[:, :1]) * sampled(2)[:, None]
+    whole = read_array(tmp_path, kspace)
+    monkeypatch.setattr("taskdenoise.mri.grappa._VALUES_A_PART", 100)
+    parted = read_array(tmp_path, kspace)
+    np.testing.assert_allclose(parted.voxels, whole.voxels, atol=1e-5)
+    np.testing.assert_allclose(parted.noise_gain, whole.noise_gain, rtol=1e-2)
+
+
 def test_the_noise_map_is_the_noise_that_unfolding_causes(abdomen, rng, tmp_path):
     """Every slice holds the same object, so they differ by their noise, which the map must make even."""
     noise = coil_noise(random_covariance(8, rng), (16, 48, 48), rng)

@@ -29,6 +29,7 @@ _MOST_VALUES_A_WINDOW = 2400
 _SOLVING_BUDGET = 3e11  # the sum of the cubes of all systems' sizes
 _NOISE_PROBES = 128
 _VALUES_AT_ONCE = 2**20
+_VALUES_A_PART, _MOST_PARTS = 2**25, 3
 
 
 @dataclass(frozen=True)
@@ -100,23 +101,31 @@ def unfold(lines: Lines, calibration: Calibration, whiten: Array) -> Tensor:
     kernels = _Kernels(calibration, whiten, patterns)
     noise = _NoiseResponse(measured, holes, pattern_of_hole, offsets, kernels)
 
-    numbers = np.cumsum(measured).reshape(measured.shape) - 1
-    known = torch.empty((length, np.count_nonzero(measured), len(kernels.compress)), dtype=torch.complex64)
-    for part in _chunks(np.argwhere(measured), len(values) * length):
-        first = numbers[*part[0]]
-        known[:, first : first + len(part)] = to_tensor(values[:, *part.T]).permute(2, 1, 0) @ kernels.compress.T
+    numbers, sourced = np.cumsum(measured).reshape(measured.shape) - 1, np.argwhere(measured)
     shifts = waves((torch.arange(length) - length // 2) / length, 2 * reach[2] + 1).conj()
     groups = np.split(holes[np.argsort(pattern_of_hole, kind="stable")], np.cumsum(np.bincount(pattern_of_hole))[:-1])
-    for number, (pattern, group) in enumerate(zip(patterns, groups, strict=True)):
-        if not pattern.any():
-            continue
-        weights = kernels.weights(pattern)
-        noise.add(number, pattern, weights)
-        along_readout = (shifts @ weights.transpose(0, 1).flatten(1)).view(length, -1, len(values))
-        for part in _chunks(group, along_readout.shape[1] * length):
-            sources = to_tensor(numbers[*np.moveaxis(part[:, None] + offsets[pattern], -1, 0)].ravel())
-            filled = known.index_select(1, sources).view(length, len(part), -1) @ along_readout
-            values[:, *part.T] = to_array(filled).T
+
+    def fill(values: Array, shifts: Tensor) -> None:
+        length = len(shifts)
+        known = torch.empty((length, len(sourced), len(kernels.compress)), dtype=torch.complex64)
+        for part in _chunks(sourced, len(values) * length):
+            first = numbers[*part[0]]
+            known[:, first : first + len(part)] = to_tensor(values[:, *part.T]).permute(2, 1, 0) @ kernels.compress.T
+        for number, (pattern, group) in enumerate(zip(patterns, groups, strict=True)):
+            if not pattern.any():
+                continue
+            weights = kernels.weights(pattern)
+            noise.add(number, pattern, weights)
+            along_readout = (shifts @ weights.transpose(0, 1).flatten(1)).view(length, -1, len(values))
+            for part in _chunks(group, along_readout.shape[1] * length):
+                sources = to_tensor(numbers[*np.moveaxis(part[:, None] + offsets[pattern], -1, 0)].ravel())
+                filled = known.index_select(1, sources).view(length, len(part), -1) @ along_readout
+                values[:, *part.T] = to_array(filled).T
+
+    # The measured lines are copied, so a large slab goes in parts, at the price of solving for its weights again.
+    parts = min(_MOST_PARTS, length, -(-values.size // _VALUES_A_PART))
+    for part in zip(np.array_split(values, parts, 3), shifts.tensor_split(parts), strict=True):
+        fill(*part)
     return noise.covariance()
 
 
