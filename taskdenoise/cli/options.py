@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import fields
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
 PATH = click.Path(path_type=Path)
-_Settings = TypeVar("_Settings", bound=Settings)
 
 device = click.option(
     "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="auto takes a GPU when it works."
@@ -48,7 +47,7 @@ def denoising(*kinds: type[Settings]) -> Callable[[Callable[..., None]], Callabl
     return decorate
 
 
-def take_settings(kind: type[_Settings], arguments: dict[str, Any]) -> _Settings:
+def take_settings[Kind: Settings](kind: type[Kind], arguments: dict[str, Any]) -> Kind:
     """Remove the options that `denoising` added from a command's arguments, and return them as settings."""
     chosen = {name: arguments.pop(name) for name in kind.options()}
     settings = kind(**{name: value for name, value in chosen.items() if value is not None})

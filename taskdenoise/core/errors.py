@@ -1,9 +1,9 @@
 """The errors that TaskDenoise raises on purpose, in the words of the interface that shows them."""
 
 import re
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Interface: TypeAlias = Literal["python", "cli", "panel"]
+type Interface = Literal["python", "cli", "panel"]
 
 _START, _VALUE, _END = "\ufdd0", "\ufdd1", "\ufdd2"  # noncharacters, which Unicode keeps for a program's own use
 _MENTION = re.compile(f"{_START}(\\w+)(?:{_VALUE}(.*?))?{_END}")

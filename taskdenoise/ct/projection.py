@@ -5,14 +5,14 @@ linear interpolation, aliasing included, and so give the noise texture of a conv
 """
 
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from scipy import fft, sparse, special
 
 from taskdenoise.core.arrays import Array, Floats
 
-Filter: TypeAlias = Literal["ramp", "hann"]
+type Filter = Literal["ramp", "hann"]
 
 _TAPS = 4
 _BETA = 9.0  # Beatty et al. 2005, for four taps on a twofold grid

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from taskdenoise.mri.noise_model import KnownNoise, NoiseModel
 if TYPE_CHECKING:
     from taskdenoise.runtime.runner import Runner
 
-Maps: TypeAlias = Mapping[str, Array]
+type Maps = Mapping[str, Array]
 """One slice's [y, x] images under the names in `Settings.maps`, in the scan's units. NaN marks CT padding."""
 
 

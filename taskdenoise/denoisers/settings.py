@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Real
 from pathlib import Path
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal
 
 from taskdenoise.core.errors import InputError, option
 from taskdenoise.core.provenance import Provenance
@@ -33,7 +33,7 @@ SMOOTH_COST = "The smooth look can halve a small lesion's detectability. Use it 
 MAX_SIGMA = 8.0
 FARTHEST_CT_REACH = 14  # in slices each way, of the shipped networks and the natural look together
 
-Stage: TypeAlias = Literal["load", "analyse", "network", "finish"]
+type Stage = Literal["load", "analyse", "network", "finish"]
 _STAGES = ("load", "analyse", "network", "finish")
 
 

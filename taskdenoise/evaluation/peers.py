@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,9 +15,9 @@ from taskdenoise.denoisers.settings import MODELS
 from taskdenoise.denoisers.supplied import SuppliedDenoiser
 from taskdenoise.evaluation.classical import Diffusion, median_slice
 
-Function: TypeAlias = Callable[[Array, tuple[float, ...]], Array]
-Compared: TypeAlias = Function | str
-Peer: TypeAlias = Callable[[Array, int], Array]
+type Function = Callable[[Array, tuple[float, ...]], Array]
+type Compared = Function | str
+type Peer = Callable[[Array, int], Array]
 """Takes a [slice, y, x] volume and an index, and returns that slice denoised."""
 
 PEERS = {"median": "Median filter", "diffusion": "Anisotropic diffusion"}

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -14,7 +14,7 @@ from taskdenoise.evaluation.lesions import Lesion, Site
 from taskdenoise.evaluation.local_noise import LocalNoise
 from taskdenoise.evaluation.peers import Peer
 
-Key: TypeAlias = tuple[str, float]
+type Key = tuple[str, float]
 """A method and its level: sigma for CT, and the noise for MRI."""
 
 

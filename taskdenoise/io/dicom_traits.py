@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TypeAlias
 
 from taskdenoise.io.dicom_tags import Tags
 
-Value: TypeAlias = str | tuple[float, ...]
+type Value = str | tuple[float, ...]
 """Empty where a file does not say."""
 
 _COMPONENTS = {"M": "magnitude", "P": "phase", "R": "real", "I": "imaginary"}

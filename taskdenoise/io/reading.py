@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeAlias
 
 from taskdenoise.core.errors import InputError, option
 from taskdenoise.core.volume import DicomFrame, Volume
@@ -18,9 +17,9 @@ from taskdenoise.io.volume_files import SUFFIXES, files_of, is_volume_file, read
 
 _MOST_LISTED = 60
 
-Source: TypeAlias = Path | tuple[tuple[DicomFrame, ...], ...]
+type Source = Path | tuple[tuple[DicomFrame, ...], ...]
 """A file, a DICOM folder, or the slices of each DICOM stack in a series."""
-Series: TypeAlias = int | str | None
+type Series = int | str | None
 """Which stack of a DICOM folder to take, counting from 1. Several, as in "1+2", are joined.
 
 "3-19" is the series whose frames are those stacks.

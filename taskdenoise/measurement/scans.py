@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from scipy import ndimage
 
 from taskdenoise.core.arrays import Array
 
-Window: TypeAlias = tuple[slice, slice]
+type Window = tuple[slice, slice]
 WHOLE: Window = (slice(None), slice(None))
 
 _BLOCK = 4

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from itertools import cycle, islice
-from typing import TypeAlias, TypeVar
 
 from taskdenoise.measurement.results import InsertResult, Measurement, RegionError
 
-Table: TypeAlias = dict[str, list[str]]
-_Item = TypeVar("_Item")
+type Table = dict[str, list[str]]
 _MOST_LISTED = 6
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#999933")
 
@@ -123,7 +121,7 @@ def as_text(measurement: Measurement) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _table(items: Sequence[_Item], columns: dict[str, Callable[[_Item], str]]) -> Table:
+def _table[Item](items: Sequence[Item], columns: dict[str, Callable[[Item], str]]) -> Table:
     """An empty column is left out."""
     return {title: cells for title, cell in columns.items() if any(cells := [cell(item) for item in items])}
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -35,7 +34,7 @@ class LazySlices:
         return np.array([self.make(index) for index in range(self.count)], dtype)
 
 
-Slices: TypeAlias = Array | LazySlices
+type Slices = Array | LazySlices
 
 
 @dataclass(frozen=True)

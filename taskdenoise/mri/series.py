@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import TypeAlias
 
 import numpy as np
 from scipy import ndimage
@@ -14,7 +13,7 @@ from taskdenoise.mri.series_blocks import Block
 from taskdenoise.mri.series_filter import block_for, filter_components, principal_axes
 from taskdenoise.mri.series_noise import frame_mixing, magnitude_variance
 
-Network: TypeAlias = Callable[[Floats, Progress | None], Floats]
+type Network = Callable[[Floats, Progress | None], Floats]
 """Denoises signed [z, y, x] values that have the series' noise."""
 
 _FEW_CHANNELS = 8

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
 from itertools import product
-from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -16,8 +15,8 @@ from taskdenoise.core.progress import part_of
 from taskdenoise.runtime.parallel import for_each_slice
 from taskdenoise.runtime.tensors import to_array, to_tensor
 
-Block: TypeAlias = tuple[int, int, int]
-Rule: TypeAlias = Callable[..., tuple[Tensor, Tensor]]
+type Block = tuple[int, int, int]
+type Rule = Callable[..., tuple[Tensor, Tensor]]
 """Takes each series as [block, voxel, frame], and returns the filtered blocks and the weight of each."""
 
 _SHIFTS = ((0, 0, 0), (1, 1, 3), (2, 2, 2), (3, 3, 1))  # in quarters of a block

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-State: TypeAlias = tuple[Tensor, ...]
+type State = tuple[Tensor, ...]
 """Some slices' features, and then what later stages still need of them."""
 
 _GPU_SLAB = 8

@@ -1,6 +1,6 @@
 """Everything that touches MRML nodes, and nothing that needs Qt."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
-Node: TypeAlias = Any
+type Node = Any
 """Slicer's classes come without type information."""

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import slicer
@@ -18,7 +17,7 @@ from taskdenoise.scene.digests import digest, lie_together
 INPUT = "TaskDenoise.Input"
 _DIGEST = "TaskDenoise.InputDigest"
 COMPANIONS = ("Phase", "NoiseMap", "NoiseScan", "NoiseMask")
-Companions: TypeAlias = Mapping[str, Node]
+type Companions = Mapping[str, Node]
 """The volumes that the user gives along with a scan, under those of these names that they have chosen."""
 
 

@@ -1,7 +1,6 @@
 """Feeding the training loop. A step's batch depends only on the seed and the step's number."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -12,17 +11,15 @@ from torch.utils.data import DataLoader, Dataset
 from taskdenoise.core.arrays import Array
 from taskdenoise.runtime.tensors import to_tensor
 
-Batch: TypeAlias = dict[str, Tensor]
-Draw: TypeAlias = Callable[[Generator], dict[str, Array]]
+type Batch = dict[str, Tensor]
+type Draw = Callable[[Generator], dict[str, Array]]
 """Makes a batch of square patches. It may run in another process, so it must pickle."""
 
-Item = TypeVar("Item")
-Made = TypeVar("Made")
 
 _REST = 16  # fresh batches between two uses of one
 
 
-class _Jobs(Dataset[Made], Generic[Item, Made]):
+class _Jobs[Item, Made](Dataset[Made]):
     def __init__(self, work: Callable[[Item, Generator], Made], items: Sequence[Item], seed: int, first: int) -> None:
         self._work, self._items, self._seed, self._first = work, items, seed, first
 
@@ -33,7 +30,7 @@ class _Jobs(Dataset[Made], Generic[Item, Made]):
         return self._work(self._items[index], np.random.default_rng([self._seed, self._first + index]))
 
 
-def seeded_map(
+def seeded_map[Item, Made](
     work: Callable[[Item, Generator], Made], items: Sequence[Item], seed: int, workers: int, first: int = 0
 ) -> Iterator[Made]:
     """Give each item random numbers of its own, so that the number of worker processes changes nothing."""
@@ -70,5 +67,5 @@ def _call(draw: Draw, rng: Generator) -> dict[str, Array]:
     return draw(rng)
 
 
-def _unchanged(made: Made) -> Made:
+def _unchanged[Made](made: Made) -> Made:
     return made

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -22,8 +22,6 @@ from taskdenoise.training.patients import by_patient, patient_of
 # Slices far apart teach as much as all of them, and memory stays bounded.
 _RUN_SLICES, _MOST_RUNS_A_SCAN = 5, 8
 _SLAB_SLICES, _MOST_SLABS_A_SCAN = 72, 5
-
-Made = TypeVar("Made")
 
 
 class _Piece(NamedTuple):
@@ -63,7 +61,7 @@ def _pieces(folder: Path, length: int, most: int) -> Iterator[_Piece]:
             yield _Piece(patient, hu, Voxel(planes.slice_mm, planes.pixel_mm))
 
 
-def _prepared(
+def _prepared[Made](
     prepare: Callable[[_Piece, Generator], Made],
     pieces: list[_Piece],
     seed: int,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -21,8 +21,6 @@ _WARM_UP_STEPS = 50
 _DECAY_SHARE = 0.8
 _CHECKPOINT_STEPS = 250
 _VALIDATIONS = 20
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 class Task(Protocol):
@@ -69,7 +67,7 @@ Report = Callable[[int, dict[str, float]], object]
 """Called after each step with its number and, now and then, validation scores."""
 
 
-def starting_network(
+def starting_network[Network: nn.Module](
     build: Callable[..., Network], options: dict[str, Any], start_from: Weights | None, seed: int, device: torch.device
 ) -> tuple[Network, dict[str, Any]]:
     """Return a fresh network, or one with earlier weights, and what the description says of it."""

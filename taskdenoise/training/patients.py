@@ -5,15 +5,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from taskdenoise.core.errors import InputError
 
 _VALIDATION_SHARE = 0.08
-
-Item = TypeVar("Item")
 
 
 def patient_of(path: Path) -> str:
@@ -28,7 +26,7 @@ def patient_of(path: Path) -> str:
     return next((part for part in stem.split("_") if re.search(r"\d", part)), re.sub(r"_[a-z]$", "", stem))
 
 
-def by_patient(patients: list[str], items: Iterable[Item], on_item: Callable[[], None]) -> dict[str, list[Item]]:
+def by_patient[Item](patients: list[str], items: Iterable[Item], on_item: Callable[[], None]) -> dict[str, list[Item]]:
     grouped: dict[str, list[Item]] = {}
     for patient, item in zip(patients, items, strict=True):
         grouped.setdefault(patient, []).append(item)
@@ -37,14 +35,14 @@ def by_patient(patients: list[str], items: Iterable[Item], on_item: Callable[[],
 
 
 @dataclass(frozen=True)
-class Split(Generic[Item]):
+class Split[Item]:
     training: list[Item]
     validation: list[Item]
     description: dict[str, Any]
     """Counts and a digest only: weights get shared, and must not name patients."""
 
 
-def split_by_patient(items: Mapping[str, list[Item]], seed: int, digest: Callable[[Item], bytes]) -> Split[Item]:
+def split_by_patient[Item](items: Mapping[str, list[Item]], seed: int, digest: Callable[[Item], bytes]) -> Split[Item]:
     if len(items) < 2:
         raise InputError(
             f"Training needs scans of at least two patients, one of them for validation, and found {len(items)}. "

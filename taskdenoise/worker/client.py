@@ -10,9 +10,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
-Message: TypeAlias = dict[str, Any]
+type Message = dict[str, Any]
 
 _ENTRY = Path(__file__).with_name("entry.py")
 CANNOT_RUN = 70

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from taskdenoise.mri.sampling import acceleration, readout_last
 from taskdenoise.mri.sources import central, to_images
 
 _POOLED_FRAMES = 8
-
-Frame = TypeVar("Frame")
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,7 @@ def slab_of(kspace: Array, name: str) -> Slab:
     return Slab(sampled, len(kspace), kspace.__getitem__)
 
 
-def nearest_frames(frames: Sequence[Frame], index: int) -> Sequence[Frame]:
+def nearest_frames[Frame](frames: Sequence[Frame], index: int) -> Sequence[Frame]:
     first = max(0, min(index - _POOLED_FRAMES // 2, len(frames) - _POOLED_FRAMES))
     return frames[first : first + _POOLED_FRAMES]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 from xml.etree import ElementTree
 
 import h5py
@@ -25,7 +25,7 @@ _NOISE, _CALIBRATION, _CALIBRATION_AND_IMAGING, _REVERSE = 19, 20, 21, 22
 _SIEMENS_COUNTERS = 5  # Ida to Ide, which its converter puts first among the user's
 _NO_LINE = (19, 23, 24, 26, 27, 28, 29, 30, 31)
 
-Remainder: TypeAlias = Callable[[], list[Volume]]
+type Remainder = Callable[[], list[Volume]]
 """The work that is left once the file has been parsed."""
 
 

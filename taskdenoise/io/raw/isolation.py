@@ -9,7 +9,6 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from taskdenoise.core.errors import InputError
 
@@ -20,10 +19,8 @@ _LARGEST_FILE_BYTES = 2**28  # what is parsed exists twice while it crosses
 _BYTES_A_SECOND = 500_000  # far slower than any sound file is parsed
 _SPARE_BYTES, _BEST_COMPRESSION = 2**28, 1100
 
-Result = TypeVar("Result")
 
-
-def isolated(parse: Callable[[], Result], path: Path) -> Result:
+def isolated[Result](parse: Callable[[], Result], path: Path) -> Result:
     """Return what `parse` does. A fork is safe only on Linux and in the main thread; elsewhere this simply calls it."""
     size = path.stat().st_size
     if sys.platform == "linux" and threading.current_thread() is threading.main_thread() and size < _LARGEST_FILE_BYTES:

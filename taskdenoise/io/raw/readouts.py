@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
@@ -44,7 +43,7 @@ class Readout:
     is_calibration: bool = False
 
 
-Frames: TypeAlias = dict[tuple[int, ...], dict[int, list[Readout]]]
+type Frames = dict[tuple[int, ...], dict[int, list[Readout]]]
 """Readouts by their frame's counters, and then by slice."""
 
 
