@@ -75,7 +75,8 @@ def denoise(
 ) -> Denoised:
     """Denoise the checked frames of one scan, with the model that the settings name unless a denoiser is given."""
     denoiser = denoiser or load_denoiser(settings)
-    frames, found = [], []
+    frames: list[Frame] = []
+    found = []
     shared = _SHARED_WORK if are_joint(series, settings) else 0
     supplied = [recorded(scan.known_noise) for scan in series]
     if shared and any(each != supplied[0] for each in supplied):

@@ -42,7 +42,7 @@ class Planes:
 
     def restore(self, slices: Array) -> Array:
         """The inverse of `view`."""
-        return np.flip(slices.transpose(np.argsort(self.axes)), self.flipped)
+        return np.flip(slices.transpose(np.argsort(self.axes).tolist()), self.flipped)
 
     def neighbours(self, index: int, count: int) -> list[int]:
         return nearest_slices(index, count, int(self.slice_mm <= _FARTHEST_NEIGHBOUR_MM))

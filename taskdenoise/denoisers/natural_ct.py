@@ -71,7 +71,7 @@ def ct_gain(seen: Array) -> tuple[Floats, Array]:
     return gain, noise_passed(shares, gain)
 
 
-def _spared_for_lesions(gain: Floats, power: Array, most: Array) -> Array:
+def _spared_for_lesions(gain: Floats, power: Array, most: Array | float) -> Array:
     """Return how much of what the gain removes must stay, for discs to keep their non-prewhitening d'."""
     trials = most * np.linspace(0, 1, 8)
     passed = np.square(1 - (1 - gain[:, None]) * _NOT_SHADING * (1 - trials[..., None]))

@@ -106,6 +106,6 @@ def _gains(noise: NoiseModel, shape: tuple[int, ...], planes: Planes, reach: int
     # A broad lesion spans several thin slices, whose noise differs, so they share their coarse detail.
     shared = _SHARED * bool(reach) / (1 + (FREQUENCIES / planes.pixel_mm / _HALVING_FREQUENCY) ** 4)
     radius = np.hypot(*np.ix_(*(np.arange(length) / (2 * length) for length in shape)))
-    gain = np.minimum(gain, 1 / (1 + shared))
-    by_lag = [gain, *(gain * shared / (2 * reach) for _ in range(reach))]
+    own: Array = np.minimum(gain, 1 / (1 + shared))
+    by_lag = [own, *(own * shared / (2 * reach) for _ in range(reach))]
     return [np.interp(radius, FREQUENCIES, each).astype(np.float32) for each in by_lag]

@@ -36,7 +36,8 @@ def map_figure(evaluation: Evaluation) -> Figure:
     assert found
     figure, (needed, changed) = _plots(2, 3.3)
     for k, method in enumerate(found.methods):
-        curve, style = found.curve(method), {"color": colours[method], "marker": "o", "markersize": 4}
+        curve = found.curve(method)
+        style: dict[str, Any] = {"color": colours[method], "marker": "o", "markersize": 4}
         sizes, contrasts, *ends = _columns(curve, "diameter_mm", "contrast", "low", "high")
         needed.plot(sizes, contrasts, label=_label(method), **style)
         if method == found.method:
@@ -45,7 +46,7 @@ def map_figure(evaluation: Evaluation) -> Figure:
             apart = sizes * 1.04 ** (k - len(found.methods) / 2)
             ratios, *ends = _columns(curve, "ratio", "ratio_low", "ratio_high") - 1
             changed.plot(apart, ratios, **style)
-            changed.vlines(apart, *ends, colours[method])
+            changed.vlines(apart, ends[0], ends[1], colours[method])
             _mark_losses(changed, apart, ratios, curve)
     changed.axhline(0, color=colours["none"], linewidth=1)
     changed.yaxis.set_major_formatter(lambda share, _position: f"{share:+.0%}" if abs(share) > 1e-9 else "same")

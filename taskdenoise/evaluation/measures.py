@@ -102,7 +102,7 @@ def crossing(
     x, y, goal = np.log(steps), [logarithm(each) for each in curve], logarithm(target)
     k = next((k for k in range(1, len(y)) if y[k].value >= goal.value), len(y) - 1)
     is_beyond = not y[k - 1].value <= goal.value <= y[k].value
-    slope = (y[k].value - y[k - 1].value) / (x[k] - x[k - 1])
+    slope = float((y[k].value - y[k - 1].value) / (x[k] - x[k - 1]))
     slope = max(slope, usual_slope / 2 if is_beyond else 1e-6)
     near, far = sorted((k - 1, k), key=lambda end: abs(y[end].value - goal.value))
     shift = float(np.clip((goal.value - y[near].value) / slope, -np.log(_FARTHEST), np.log(_FARTHEST)))

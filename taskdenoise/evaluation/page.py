@@ -92,8 +92,8 @@ def png(*drawn: "Figure") -> bytes:
     for each in drawn:
         each.set_dpi(_DOTS_AN_INCH)
         canvas = FigureCanvasAgg(each)
-        canvas.draw()  # type: ignore[no-untyped-call]
-        parts.append(np.asarray(canvas.buffer_rgba())[..., :3])  # type: ignore[no-untyped-call]
+        canvas.draw()
+        parts.append(np.asarray(canvas.buffer_rgba())[..., :3])
     buffer, notes = io.BytesIO(), PngInfo()
     notes.add_text("Software", "TaskDenoise")
     Image.fromarray(np.concatenate(parts)).save(buffer, "png", pnginfo=notes, dpi=(_DOTS_AN_INCH,) * 2)

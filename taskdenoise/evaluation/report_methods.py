@@ -1,6 +1,7 @@
 """How an evaluation was made, in sentences that can go into a paper."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from taskdenoise.evaluation.presentation import OBSERVER_NAMES, dose_word, method_name
 from taskdenoise.evaluation.results import Evaluation
@@ -20,7 +21,7 @@ _OVERRIDES = {
 
 def subject(evaluation: Evaluation) -> str:
     """Say what "denoising" stands for."""
-    settings, (found, *_) = evaluation.settings, evaluation.lesions or [evaluation.map]
+    settings, (found, *_) = evaluation.settings, _results(evaluation)
     chosen = [f"{settings['look']} look", f"strength {settings['strength']:g}"]
     chosen += [f"sigma {settings['sigma']:g}"] if "sigma" in settings else []
     return f'"Denoising" is {method_name(found.method if found else "")} with the {", ".join(chosen)}.'
@@ -60,12 +61,15 @@ def _simulation(evaluation: Evaluation) -> Iterator[str]:
         yield "The check that the scan had not been denoised before was turned off."
 
 
+def _results(evaluation: Evaluation) -> list[Any]:
+    return [*evaluation.lesions, *filter(None, [evaluation.map])]
+
+
 def _scoring(evaluation: Evaluation) -> Iterator[str]:
     yield f"A {OBSERVER_NAMES[evaluation.settings['observer']]} observer, which knew the lesion's place,"
     yield "scored the slice through its centre. Its template was that method's mean response to the lesion."
     yield "Every method saw the same noise, so the intervals of changes are paired."
-    results = [*evaluation.lesions, *filter(None, [evaluation.map])]
-    if doubt := max(each.facts.get("noise_uncertainty", 0) for each in results):
+    if doubt := max(each.facts.get("noise_uncertainty", 0) for each in _results(evaluation)):
         yield f"Other intervals also allow for the error in measuring the noise, up to {doubt:.0%} of d' (SD)."
     methods = {row.method for row in evaluation.rows} | set(evaluation.map.methods if evaluation.map else ())
     yield from (text for method, text in _CONTROLS.items() if method in methods)

@@ -50,7 +50,7 @@ class TagCopier:
             elements.pop(BaseTag(_CHARACTER_SET), None)
 
         def copy() -> Dataset:
-            made = Dataset(dict(elements))  # type: ignore[arg-type]
+            made = Dataset(dict(elements))
             made.set_original_encoding(False, True, encodings if character_set else encodings[0])  # so it is not redone
             return made
 
@@ -66,7 +66,7 @@ def _encoded(source: Dataset, tag: BaseTag, encodings: list[str]) -> RawDataElem
     try:
         write_data_element(buffer, element, encodings)
         buffer.seek(0)
-        raw = next(data_element_generator(buffer, False, True))  # type: ignore[arg-type]
+        raw = next(data_element_generator(buffer, False, True))
     except Exception:
         return None
     return raw if isinstance(raw, RawDataElement) else None

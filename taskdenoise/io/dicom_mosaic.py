@@ -28,7 +28,7 @@ def siemens_header(header: Dataset) -> dict[str, list[Any]]:
     from nibabel.nicom import csareader
 
     try:
-        fields = csareader.get_csa_header(header)["tags"]  # type: ignore[no-untyped-call]
+        fields = csareader.get_csa_header(header)["tags"]
     except Exception:
         return {}
     return {name: field["items"] for name, field in fields.items()}

@@ -161,7 +161,9 @@ def _parted(stack: Stack, trait: Trait) -> list[Stack]:
         if len(parts) != visits if visits > 1 else len(parts) > min(map(len, parts)):
             return [stack]
     elif trait.parts in (Parts.UNLESS_END_TO_END, Parts.UNLESS_TABLE_STEPS):
-        parts = _end_to_end(parts, _FEWEST_TABLE_STEPS if trait.parts is Parts.UNLESS_TABLE_STEPS else 2, visits > 1)
+        parts = _end_to_end(
+            parts, _FEWEST_TABLE_STEPS if trait.parts is Parts.UNLESS_TABLE_STEPS else 2, bool(visits > 1)
+        )
     return [Stack(part, (*stack.told_by, trait)) for part in parts] if len(parts) > 1 else [stack]
 
 

@@ -86,7 +86,11 @@ def write(frames: Sequence[Volume], path: Path, keys: Mapping[str, str]) -> None
         lines = layout.lines
         if layout.order != sorted(layout.order):
             whole = np.stack(arrays).view(volume.voxels.real.dtype)
-            arrays = [whole.reshape([layout.shape[axis] for axis in layout.order]).transpose(np.argsort(layout.order))]
+            arrays = [
+                whole.reshape([layout.shape[axis] for axis in layout.order]).transpose(
+                    np.argsort(layout.order).tolist()
+                )
+            ]
     else:
         lines = _describe(frames)
     lines = [f"type: {_TYPES.get(kind.str[1:], kind.name)}", *lines, "endian: little", "encoding: raw"]

@@ -153,5 +153,5 @@ def measure_spectrum(noises: Sequence[Array], pixel_mm: tuple[float, float]) -> 
             counts[k] += len(images)
             squares += images.var((1, 2)).sum()
     plane, tapered = sums.sum(1) / counts.sum()
-    less_each = (sums[1].sum(0) - sums[1]) / (counts.sum() - counts) if parts > 1 else []
+    less_each: Array | list[Array] = (sums[1].sum(0) - sums[1]) / (counts.sum() - counts) if parts > 1 else []
     return Spectrum(plane, np.array([tapered, *less_each]), pixel_mm, float(squares / counts.sum()))

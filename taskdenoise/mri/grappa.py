@@ -193,7 +193,7 @@ class _NoiseResponse:
     def __init__(self, lines: Mask, holes: Array, patterns: Array, offsets: Array, kernels: _Kernels) -> None:
         reach, measured = kernels.reach, np.argwhere(lines)
         probes = measured[np.linspace(0, len(measured) - 1, min(len(measured), _NOISE_PROBES)).round().astype(int)]
-        numbered = np.full(np.add(lines.shape, 2 * offsets.max(0)), -1)
+        numbered = np.full(np.add(lines.shape, 2 * offsets.max(0)).tolist(), -1)
         numbered[*(holes + reach[:2]).T] = patterns
         around = numbered[*np.moveaxis(probes[:, None] + reach[:2] - offsets, -1, 0)]
         self._around, counts = np.unique(around, axis=0, return_counts=True)

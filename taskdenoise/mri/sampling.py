@@ -34,7 +34,7 @@ def skipped(lines: Mask) -> Mask:
 
 
 def acceleration(lines: Mask) -> float:
-    return 1 + np.count_nonzero(skipped(lines)) / max(1, np.count_nonzero(lines))
+    return 1 + int(np.count_nonzero(skipped(lines))) / max(1, int(np.count_nonzero(lines)))
 
 
 def _between_first_and_last(mask: Mask, axis: int) -> Mask:

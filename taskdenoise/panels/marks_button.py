@@ -43,7 +43,8 @@ class MarksButton:
     def _mark(self) -> Iterator[object]:
         panel, live, volume = self._panel, self._panel.live, self._panel.volume
         assert live and volume
-        index, found = int(live.preview.state.focus[0]), Message()
+        index = int(live.preview.state.focus[0])
+        found: Message = {}
         arguments = {"device": panel.device, "pixel_mm": volume.planes.pixel_mm}
         yield from call("stability", arguments, found.update, {"stack": marks.stack_at(volume, index)})
         if panel.live is live:

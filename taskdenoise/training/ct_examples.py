@@ -172,7 +172,7 @@ def _faint_lesion(span: int, noise_hu: float, rng: Generator) -> Floats:
     radius = log_uniform(rng, 0.8, 1.6) if is_speck else log_uniform(rng, 4, 14)
     y, x = np.arange(span) - rng.uniform(radius + 2 * _RIM, span - radius - 2 * _RIM, (2, 1))
     stretch = log_uniform(rng, 0.8, 1.25)
-    distance = np.hypot(y[:, None] * stretch, x / stretch)
+    distance = np.hypot.outer(y * stretch, x / stretch)
     if is_speck:
         shape, contrast = np.exp(-0.5 * np.minimum(distance / radius, 8) ** 2), noise_hu * rng.uniform(8, 18) / radius
     else:

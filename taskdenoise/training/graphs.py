@@ -15,7 +15,7 @@ class Replayed:
     """Records a step once for each shape of batch, and then replays it."""
 
     def __init__(self, step: Callable[[Batch], Tensor]) -> None:
-        self._step, self._stream = step, torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        self._step, self._stream = step, torch.cuda.Stream()
         self._seen: Counter[object] = Counter()
         self._graphs: dict[object, tuple[torch.cuda.CUDAGraph, Batch, Tensor]] = {}
 

@@ -72,7 +72,7 @@ def _denoised(runner: Runner, slices: Array, step: int) -> list[Array]:
 def _tissue(scan: PreparedScan) -> Array:
     """An error that fell only in air would be no gain."""
     size = blur(np.abs(scan.products.sum(0)), 2.0)
-    return np.asarray(size >= min(_TISSUE, np.quantile(size, 0.8)))
+    return np.asarray(size >= min(_TISSUE, float(np.quantile(size, 0.8))))
 
 
 def _in_tiles(errors: Array, tissue: Array) -> Array:

@@ -48,7 +48,7 @@ def random_processing(shape: tuple[int, int], rng: Generator) -> Processing:
     if not is_plain and rng.random() < 0.42 and factors.max() < 2.5:
         factor = min(rng.choice([1, 2, rng.uniform(0.8, 2), rng.uniform(1.2, 4)]), _MOST_ENLARGED / factors.max())
         order, smoothing = rng.choice([0, 1, 3], p=[0.1, 0.55, 0.35]), rng.uniform(0.3, 0.8) * (rng.random() < 0.15)
-        rows, columns = (_resampling(n, factor, order, smoothing, rng.random()) for n in (height, width))
+        rows, columns = (_resampling(n, factor, int(order), smoothing, rng.random()) for n in (height, width))
         resampling = rows, columns
     angle = rng.uniform(-45, 45) if not is_plain and factors.max() < 2.1 and rng.random() < 0.12 else 0.0
     return Processing(window, (height, width), resampling, angle)

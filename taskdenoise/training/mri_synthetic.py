@@ -96,7 +96,7 @@ class _Painter:
 
     def _spots(self, values: Tensor) -> Tensor:
         spots = _inside(self._depth(self._spread(3, 20), self._rng.uniform(1.9, 3), is_banded=True))
-        return values * (1 + spots * self._rng.choice([-1, 1]) * self._spread(0.06, 0.8))
+        return values * (1 + spots * int(self._rng.choice([-1, 1])) * self._spread(0.06, 0.8))
 
 
 def _inside(depth: Tensor) -> Tensor:
