@@ -46,14 +46,25 @@ class RandomUser:
         weights |= dict.fromkeys((self.create_output, self.choose_output, self.set_a_control, self.choose_phase), 5)
         weights |= dict.fromkeys((self.rename, self.edit_or_move, self.toggle_live, self.flip, self.maximise), 3)
         weights |= {self.place_lesion: 2, self.change_layout: 2, self.reopen: 1}
-        for _ in range(count):
+        for number in range(1, count + 1):
             for patient in set(TISSUE_HU) - {node.GetName() for node in volumes()}:
                 self.load(patient)
             action = self.dice.choices(list(weights), list(weights.values()))[0]
+            action = action if number % 8 else self.look_at_a_result
             self.history.append(action.__name__)
             action()
             self.user.wait(0.01)
             self.check()
+
+    def look_at_a_result(self):
+        """Left to chance, a slow machine may finish none while it is on screen, and so check none."""
+        self.name, self.panel = "SigmaDenoise", self.host.select("SigmaDenoise")
+        self.user.wait_until(self.is_free)
+        if not self.panel.controls["Input"]:
+            self.choose_input()
+        for is_on in (False, True):
+            self.panel.ui.sideBySideBox.checked = is_on
+        self.user.wait_until(lambda: self.panel.live.preview.is_complete and shown("Residual"))
 
     def scans(self):
         return [node for node in volumes() if node.GetName() in TISSUE_HU]

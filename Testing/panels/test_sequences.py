@@ -55,8 +55,9 @@ def test_the_console_pairs_each_frame_with_its_own_phase(host, abdomen, rng):
     denoised, _ = SNACDLLogic().denoise(magnitude, phase=phase)
     assert (denoised.GetNthIndexValue(1), denoised.GetIndexUnit()) == ("40", "ms")
     assert denoised.GetAttribute("TaskDenoise.Model") == "snacdl"
-    for frame, image in zip(sequences.frames_of(denoised), images, strict=True):
-        assert rms(arrayFromVolume(frame) - np.abs(td.denoise_mri(image))) < 1e-3 * rms(image)
+    together = np.abs(td.denoise_mri(np.array(images), spacing_mm=(2, 0.7, 0.7)))
+    for frame, wanted in zip(sequences.frames_of(denoised), together, strict=True):
+        assert rms(arrayFromVolume(frame) - wanted) < 1e-3 * rms(wanted)
     with pytest.raises(td.InputError, match="sequence of 2 frames"):
         SNACDLLogic().denoise(magnitude, phase=addVolumeFromArray(np.angle(images[0]), AXIAL))
 

@@ -1,6 +1,6 @@
 """Voxels together with where they are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -74,7 +74,8 @@ class Volume:
     @property
     def planes(self) -> Planes:
         if not self.has_spacing:
-            return acquired_planes(THICK_SLICES)
+            is_reversed = self.voxels.ndim == 3 and self.steps[0, 2] < 0  # as Slicer may reopen it
+            return replace(acquired_planes(THICK_SLICES), flipped=(0,) if is_reversed else ())
         if self.voxels.ndim == 4:
             return acquired_planes(self.spacing_mm)
         return choose_planes(self.voxels.shape, self.spacing_mm, self.directions)
