@@ -67,7 +67,7 @@ def main(data, files, steps):
                 after = squared_error(others, Path(folder, "adapted.safetensors")) if saved else before
             rows.append([kind, count, sum(scan.count for scan in own[-count:]), f"{1 - after / before:.0%}", told])
             click.echo(rows[-1], err=True)
-    print_table(["Kind", "Scans", "Slices", "Squared error removed in other people", "What it said"], rows)
+    print_table(["Kind", "Scans", "Slices", "Squared error removed in others", "What it said"], rows)
 
 
 if __name__ == "__main__":

@@ -61,16 +61,16 @@ def adapt(
         _train(learnt, held_back, trained, steps, device, part_of(progress, _PREPARING, _JUDGING))
         runners = [Runner(SnacNetwork, read_model(MODEL, weights), device) for weights in (None, trained)]
         errors = tile_errors(runners, held_back, part_of(progress, _JUDGING, 1))
-        gain, where = Gain.of(np.concatenate(errors, 2)[0]), f"on the data held back ({_count(held_back)} slices)"
+        gain = Gain.of(np.concatenate(errors, 2)[0])
         obstacle = _obstacle(gain, [Gain.of(kind) for scan in errors for kind in scan], slice_count(scans))
         if obstacle:
             measured = f"the squared error changed by {-gain.share:+.1%} ± {gain.doubt:.1%}"
-            return False, f"Nothing was saved: {where}, {measured}. {obstacle}"
+            return False, f"Nothing was saved: on the data held back, {measured}. {obstacle}"
         with staged(output) as draft:
             draft.write_bytes(trained.read_bytes())
     return True, (
-        f'Saved the model "{name}": {where}, the squared error fell by {gain.share:.0%} ± {gain.doubt:.1%}. '
-        "Use it only for scans like these."
+        f'Saved the model "{name}": on the data held back, the squared error fell by {gain.share:.0%} ± {gain.doubt:.1%}. '
+        "Other scans like these will gain somewhat less. Use it for no other kind."
     )
 
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from taskdenoise.denoisers.interface import Scan
 
 MOST_SLICES_A_SCAN = 32
-ENOUGH_SLICES = 16
+ENOUGH_SLICES = 6
 """From `benchmarks/adaptation.py`."""
 
 
@@ -37,7 +37,8 @@ def advice(scans: Sequence["Scan"]) -> str:
     sentences = (
         f"Adapting to {count} slices. This helps scans with a pattern of their own, such as tagging, and ordinary "
         "anatomy hardly at all.",
-        f"Most of the gain takes {ENOUGH_SLICES} slices." * (count < ENOUGH_SLICES),
+        f"The whole gain takes about {ENOUGH_SLICES} slices, from several scans."
+        * (count < ENOUGH_SLICES or len(kept) < 2),
         f"Left out, since unfolding or partial Fourier mixed their coils' noise: {left_out} of the scans."
         * bool(left_out),
     )
