@@ -69,8 +69,8 @@ def adapt(
         with staged(output) as draft:
             draft.write_bytes(trained.read_bytes())
     return True, (
-        f'Saved the model "{name}": on the data held back, the squared error fell by {gain.share:.0%} ± {gain.doubt:.1%}. '
-        "Other scans like these will gain somewhat less. Use it for no other kind."
+        f'Saved the model "{name}": on the data held back, the squared error fell by {gain.share:.0%} '
+        f"± {gain.doubt:.1%}. Other scans like these will gain somewhat less. Use it for no other kind."
     )
 
 
