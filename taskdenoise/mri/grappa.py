@@ -56,7 +56,8 @@ class Calibration:
 def find_calibration(lines: Lines, reference: Lines) -> Calibration | None:
     """Return the examples that `reference` holds for filling the gaps of `lines`, or None if it has too few."""
     is_slab = min(lines.sampled.shape[:2]) > 1
-    reach, whole = _window(np.array(gaps(lines.sampled.any(2))), reference.sampled.any(2))
+    measured, calibrated = (np.asarray(each.sampled.any(2)) for each in (lines, reference))
+    reach, whole = _window(np.array(gaps(measured)), calibrated)
     near = ndimage.maximum_filter(whole, 2 * reach + 1, mode="constant")
     strengths = sum(np.abs(coil).sum(2) for coil in reference.values[:, :, :, ::4])
     if not near.flat[np.argmax(strengths)]:  # lines that lie side by side by chance, far from the echo, teach nothing
@@ -94,7 +95,7 @@ def unfold(lines: Lines, calibration: Calibration, whiten: Array) -> Tensor:
 
     Returns the covariance of the result's noise as [lag, lag, lag, coil, coil], for noise that `whiten` makes 1.
     """
-    values, measured, reach = lines.values, lines.sampled.any(2), calibration.reach
+    values, measured, reach = lines.values, np.asarray(lines.sampled.any(2)), calibration.reach
     holes, length = np.argwhere(skipped(measured)), values.shape[3]
     offsets = np.argwhere(np.ones([2 * n + 1 for n in reach[:2]])) - reach[:2]
     patterns, pattern_of_hole = _patterns(measured, holes, offsets)
