@@ -49,8 +49,9 @@ def test_metal_beside_the_lowest_padding_does_not_overflow_int16(out, denoise, t
 
 def test_a_512_by_551_matrix_is_denoised_to_its_last_column(denoise):
     hu, clean = (np.roll(body(1, 551, noise)[:, :512], 275, 2) for noise in (30, 0))
-    error = denoise(hu) - clean
-    assert error.shape == (1, 512, 551) and rms(error[:, 200:350, -7:]) < 12
+    smooth, natural = (denoise(hu, "--look", look) - clean for look in ("smooth", "natural"))
+    assert smooth.shape == (1, 512, 551) and rms(smooth[:, 200:350, -7:]) < 12
+    assert rms(natural[:, 200:350, -7:]) < 1.1 * rms(natural[:, 200:350, -40:-20])
 
 
 def test_a_flipped_and_scaled_nifti_keeps_its_orientation_and_its_values(tmp_path, command):

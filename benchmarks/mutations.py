@@ -99,7 +99,7 @@ def in_child(*job):
     return outcome, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def unchanged(series, settings, progress):
+def unchanged(series, settings, progress, **_):
     """Stands in for the network, so that only reading, checking and writing run."""
     volumes = [scan.planes.restore(scan.slices[0] if scan.has_coils else scan.slices) for scan in series]
     for scan in series:  # as each denoiser does, slice by slice

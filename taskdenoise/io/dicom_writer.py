@@ -51,7 +51,7 @@ def write_dicom_series(
         for number, dataset in enumerate(_datasets(frames, provenance, role, study_uid), start=1):
             encoded = BytesIO()  # pydicom would bury a full disk's error in a traceback
             dataset.save_as(encoded, enforce_file_format=True)
-            (folder / f"{number:05}.dcm").write_bytes(encoded.getbuffer())
+            (folder / f"{number:05}.dcm").write_bytes(encoded.getvalue())
 
 
 def _datasets(frames: Sequence[Volume], provenance: Provenance, role: str, study_uid: str) -> Iterator[Dataset]:
