@@ -230,10 +230,27 @@ class SNACDLLogic(DenoiseLogic):
             Whether the model was saved, and a sentence that says why.
         """
         self.require()
+        from taskdenoise.core.errors import InputError
         from taskdenoise.scene import mri
-        from taskdenoise.training.adaptation import adapt
+        from taskdenoise.worker.calls import call_adapt
+        from taskdenoise.worker.client import JobFailed
+        from taskdenoise.worker.steps import finish_steps
 
-        return adapt(mri.coil_scans(volume_nodes), mri.models_folder(), name, **options)
+        progress = options.pop("progress", None)
+        said: dict[str, Any] = {}
+
+        def on_message(message: dict[str, Any]) -> None:
+            said.update(message)
+            if progress and "done" in message:
+                progress(message["done"], message["total"])
+
+        # Training loads Triton, whose LLVM can crash a process that draws with Mesa's.
+        arguments = {"steps": 400, "device": "auto", **options, "folder": str(mri.models_folder()), "name": name}
+        try:
+            finish_steps(call_adapt(mri.coil_scans(volume_nodes), arguments, on_message))
+        except JobFailed as error:
+            raise InputError(str(error)) from error
+        return said["saved"], said["outcome"]
 
     def _subject(self, node: Node, keywords: dict[str, Any]) -> "Subject":
         from taskdenoise.scene import mri

@@ -115,3 +115,11 @@ def test_an_ambiguous_file_is_explained_and_adapting_reports_or_cancels(user, ho
     user.wait_until(lambda: ui.adaptButton.text != "Cancel")
     assert "held back" in ui.adaptLabel.text
     assert ("Saved" in ui.adaptLabel.text) == (ui.modelBox.currentText == "My scanner")
+
+
+def test_the_console_adapts_in_the_worker(host, abdomen, tmp_path, rng):
+    np.save(tmp_path / "raw.npy", simulate_scan(np.repeat(abdomen[:, :64, :64], 4, 0), 10, rng, coils=4).coils)
+    logic, steps = host.select("SNACDL").logic, []
+    logic.load_raw(tmp_path / "raw.npy")
+    saved, outcome = logic.adapt("brief", steps=1, progress=lambda done, _: steps.append(done))
+    assert not saved and "held back" in outcome and steps

@@ -97,7 +97,7 @@ def test_an_accelerated_scan_keeps_its_noise_gain_and_its_spacing_in_a_saved_sce
     panel.ui.spacingEdit.text = "1, 2, 5"
     panel.load(str(tmp_path / "fast.npy"))
     loaded = result(user, panel)
-    panel.ui.spacingEdit.text = ""
+    assert not panel.ui.spacingEdit.text  # or the next scan would get it
     (volume,) = read_mri(tmp_path / "fast.npy", ArrayHints(spacing=(1, 2, 5)))
     wanted = np.abs(pipeline.denoise([Scan.of(volume)], MriSettings()).frames[0].result)
     assert rms(loaded - wanted) < 1e-3 * rms(wanted)

@@ -33,8 +33,8 @@ from taskdenoise.scene.coil_data import (
 from taskdenoise.scene.freshness import COMPANIONS, Companions
 from taskdenoise.scene.pairs import join_pair
 from taskdenoise.scene.volumes import volume_of
-from taskdenoise.training.advice import advice, usable
-from taskdenoise.worker.calls import call, fetch_coil_sets
+from taskdenoise.training.advice import advice
+from taskdenoise.worker.calls import call_adapt, fetch_coil_sets
 from taskdenoise.worker.client import Message, shared_worker
 from taskdenoise.worker.preview import Preview
 
@@ -209,6 +209,10 @@ class MriPanel(DenoisePanel):
         yield from fetch_coil_sets({"path": path, "hints": hints}, found)
         self.take_input(mri.add_loaded(found, Path(path) if path else None))
         self.message = found[0].note
+        # They described that file, and would misdescribe the next.
+        for edit in (self.ui.axesEdit, self.ui.variableEdit, self.ui.spacingEdit, self.ui.calibrationEdit):
+            edit.text = ""
+        self.ui.domainBox.currentIndex = 0
 
     def _spacing(self) -> list[float] | None:
         text = self.ui.spacingEdit.text
@@ -246,21 +250,16 @@ class MriPanel(DenoisePanel):
                 self.controls["Model"] = name
             self._advice = message.get("outcome", self._advice)
 
-        arrays: dict[str, Array] = {}
         scans = mri.coil_scans()
         self._advice = advice(scans)
         self.refresh()
-        for number, scan in enumerate(usable(scans)):
-            arrays[f"scan {number}"] = scan.slices
-            if scan.noise_scan is not None:
-                arrays[f"noise of scan {number}"] = scan.noise_scan
         arguments = {
             "folder": str(mri.models_folder()),
             "name": name,
             "steps": self.ui.stepsBox.value,
             "device": self.device,
         }
-        yield from call("adapt", arguments, on_message, arrays)
+        yield from call_adapt(scans, arguments, on_message)
 
     def _on_adapted(self, failure: str) -> None:
         self._advice = failure or self._advice

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from taskdenoise.core.arrays import Array
+from taskdenoise.denoisers.interface import Scan
 from taskdenoise.evaluation.study import Study
 from taskdenoise.io.coil_sets import CoilSet
+from taskdenoise.training.advice import usable
 from taskdenoise.worker.client import Job, Message, shared_worker
 from taskdenoise.worker.shared_arrays import SharedArrays, attach, copy_in_steps
 from taskdenoise.worker.steps import WAIT
@@ -52,6 +54,15 @@ def call_with_study(
     kind: str, study: Study, on_message: Callable[[Message], object], **more: object
 ) -> Iterator[object]:
     return call(kind, {"described": study.described(), **more}, on_message, study.arrays(), study.slices_read)
+
+
+def call_adapt(scans: Sequence[Scan], arguments: Message, on_message: Callable[[Message], object]) -> Iterator[object]:
+    arrays: dict[str, Array] = {}
+    for number, scan in enumerate(usable(scans)):
+        arrays[f"scan {number}"] = scan.slices
+        if scan.noise_scan is not None:
+            arrays[f"noise of scan {number}"] = scan.noise_scan
+    return call("adapt", arguments, on_message, arrays)
 
 
 def fetch_coil_sets(arguments: Message, found: list[CoilSet]) -> Iterator[object]:
