@@ -7,6 +7,8 @@ SLICER_BIN := .venv/slicer/bin
 INSTALL := $(BIN)/uv pip install -q "$(TORCH)" --python
 # These run with Slicer's Python, NumPy and SciPy. The rest run beside them, with the latest of each.
 IN_SLICER := $(addprefix Testing/,panels scene packaging worker test_one_pipeline.py test_released.py)
+# The panels' worker lowers its own priority, and would starve beside other work.
+AFTER_THE_WORKER := nice -n 10
 WINDOWS := .venv/windows
 WINDOWS_TESTS ?= $(addprefix Testing/,cli ct evaluation io mri windows worker) $(wildcard Testing/test_*.py)
 
@@ -22,7 +24,7 @@ test-core test-panels: export OMP_WAIT_POLICY = passive
 test-core test-panels: export OPENBLAS_NUM_THREADS = 1
 
 test-core: .venv/test .venv/system
-	$(BIN)/pytest -q $(addprefix --ignore=,Testing/application $(IN_SLICER)) $(ARGS)
+	$(AFTER_THE_WORKER) $(BIN)/pytest -q $(addprefix --ignore=,Testing/application $(IN_SLICER)) $(ARGS)
 
 test-panels: .venv/slicer/ready .venv/system
 	xvfb-run -a -s '-screen 0 1600x1000x24' $(SLICER_BIN)/pytest -q $(IN_SLICER) $(ARGS)
@@ -37,7 +39,7 @@ test-windows: $(WINDOWS)/ready
 lint: .venv/test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(AFTER_THE_WORKER) $(BIN)/mypy
 
 host: .venv/slicer/ready .venv/system
 	$(SLICER_BIN)/python -m Testing.host $(ARGS)

@@ -134,7 +134,7 @@ def test_the_preview_takes_the_slice_on_screen_alone_and_the_rest_in_runs(monkey
     arrays["input"][:], arrays["loaded"][:], arrays["focus"][:], arrays["newest"][:] = hu, 1, 12, 1
     monkeypatch.setattr(preview_job, "attach", lambda address: arrays)
     monkeypatch.setattr(preview_sources, "load_denoiser", lambda settings: denoiser)
-    channel.receive({"update": {"settings": asdict(CtSettings()), "number": 1, "key": 1}})
+    channel.receive({"update": {"settings": asdict(CtSettings()), "number": 1, "key": 1, "frame": 0}})
     job = partial(preview_job.run, channel, "CT", {}, asdict(PLANES), "It")
     (thread := Thread(target=pytest.raises, args=(Cancelled, job))).start()
     deadline = time.monotonic() + 60

@@ -66,7 +66,7 @@ def _encoded(source: Dataset, tag: BaseTag, encodings: list[str]) -> RawDataElem
     try:
         write_data_element(buffer, element, encodings)
         buffer.seek(0)
-        raw = next(data_element_generator(buffer, False, True))
+        raw = next(data_element_generator(buffer, False, True))  # type: ignore[arg-type]
     except Exception:
         return None
     return raw if isinstance(raw, RawDataElement) else None
