@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from distributed import LocalCluster
 from scipy import ndimage
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import taskdenoise as td
 from taskdenoise import pipeline
@@ -161,3 +162,13 @@ def test_an_error_names_an_option_as_each_interface_does():
     assert str(error) == 'Try axes="z,y,x" or assume_hu=True.'
     assert explain(error, "cli") == "Try --axes z,y,x or --assume-hu."
     assert explain(error, "panel") == 'Try "Array axes" set to z,y,x or "Values are HU".'
+
+
+def test_numpy_has_one_thread_during_a_job_and_its_own_number_afterwards():
+    def counts():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    during = []
+    with threadpool_limits(2, "blas"):
+        td.denoise_ct(body(2), progress=lambda *_: during.append(counts()))
+        assert during[0] == {1} and counts() == {2}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from taskdenoise.core.arrays import Array, Progress
+from taskdenoise.core.blas import one_blas_thread
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.fingerprints import remember_result
 from taskdenoise.core.progress import part_of
@@ -65,6 +66,7 @@ def checked(volume: Volume, settings: Settings) -> Volume:
     return replace(volume, modality=settings.modality)
 
 
+@one_blas_thread()
 def denoise(
     series: Sequence[Scan],
     settings: Settings,
@@ -100,6 +102,7 @@ def denoise(
     return Denoised(frames, provenance, denoiser.device, next(filter(None, doubts), ""))
 
 
+@one_blas_thread()
 def read_noise(series: Sequence[Scan], settings: MriSettings) -> tuple[NoiseModel, str]:
     """Return the noise of the first frame, which a series shares, and any warning as `Denoised` has it."""
     analysis = next(load_denoiser(settings).analyse(series, settings))

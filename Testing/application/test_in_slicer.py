@@ -1,4 +1,4 @@
-"""make test-slicer SLICER=/path/to/Slicer. That Slicer needs PyTorch and safetensors installed."""
+"""make test-slicer SLICER=/path/to/Slicer. That Slicer needs PyTorch, safetensors and threadpoolctl installed."""
 
 import pytest
 

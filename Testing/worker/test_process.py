@@ -23,7 +23,7 @@ from taskdenoise.worker.preview import Preview
 from Testing.phantoms import body
 
 ROOT = Path(__file__).resolve().parents[2]
-IN_SLICER = {"numpy", "scipy", "pydicom", "SimpleITK", "pillow", "torch", "safetensors"}
+IN_SLICER = {"numpy", "scipy", "pydicom", "SimpleITK", "pillow", "torch", "safetensors", "threadpoolctl"}
 WATCH = """
 import os, runpy, sys, threading
 sys.modules.update(dict.fromkeys({absent}))
@@ -77,7 +77,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def worker(folder):
-    """A worker that has only Slicer's packages and the two installed on first use."""
+    """A worker that has only Slicer's packages and those installed on first use."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     names = {re.match(r"\w+", line)[0] for line in project["dependencies"] + project["optional-dependencies"]["raw"]}
     absent = [{"pynrrd": "nrrd"}.get(name, name) for name in names - IN_SLICER]

@@ -17,6 +17,7 @@ from taskdenoise.cli.evaluate import evaluate, score
 from taskdenoise.cli.measure import measure
 from taskdenoise.cli.mri import mri
 from taskdenoise.cli.train import train
+from taskdenoise.core.blas import one_blas_thread
 from taskdenoise.core.errors import InputError, explain
 
 
@@ -25,7 +26,7 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a redirected output cannot spell every name
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
-            with _stopping_in_order():
+            with _stopping_in_order(), one_blas_thread():
                 return super().invoke(ctx)
         except (InputError, OSError, MemoryError) as error:
             message = explain(error, "cli").encode("utf-8", "backslashreplace").decode()  # a name need not be UTF-8

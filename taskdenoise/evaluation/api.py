@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taskdenoise.core.arrays import Array, Progress
+from taskdenoise.core.blas import one_blas_thread
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.fingerprints import is_result
 from taskdenoise.core.planes import choose_planes
@@ -27,6 +28,7 @@ from taskdenoise.pipeline import checked
 _CT_KEYWORDS = ("assume_hu", "not_hu", "air", "water", "photons")
 
 
+@one_blas_thread()
 def evaluate(
     image: ArrayLike,
     spacing_mm: Sequence[float],
@@ -68,6 +70,7 @@ def evaluate(
     return replace(study, ctdi_vol_mgy=ctdi_vol_mgy).run(progress)
 
 
+@one_blas_thread()
 def contrast_detail(
     image: ArrayLike,
     spacing_mm: Sequence[float],

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from taskdenoise.core.blas import one_blas_thread
 from taskdenoise.core.errors import InputError, option
 from taskdenoise.core.volume import Volume
 from taskdenoise.io.raw import ArrayHints, is_raw, read_raw
@@ -13,6 +14,7 @@ from taskdenoise.mri.checks import check_coils, check_component, check_image, ch
 from taskdenoise.mri.sources import with_imaginary, with_phase
 
 
+@one_blas_thread()
 def read_mri(
     path: Source,
     hints: ArrayHints = ArrayHints(),  # noqa: B008 - frozen

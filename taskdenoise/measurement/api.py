@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taskdenoise.core.arrays import Array
+from taskdenoise.core.blas import one_blas_thread
 from taskdenoise.core.errors import InputError
 from taskdenoise.core.volume import Volume
 from taskdenoise.measurement.job import Job
@@ -16,6 +17,7 @@ from taskdenoise.measurement.results import Measurement
 _NO_CT_IS_ABOVE = -200
 
 
+@one_blas_thread()
 def measure(
     images: ArrayLike,
     spacing_mm: Sequence[float],

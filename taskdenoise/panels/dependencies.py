@@ -18,9 +18,9 @@ from slicer.i18n import tr as _
 from taskdenoise.core.errors import InputError, missing_module
 from taskdenoise.worker.client import JobFailed
 
-DENOISING = ("torch", "safetensors")
+DENOISING = ("torch", "safetensors", "threadpoolctl")
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
-_MEGABYTES = {"safetensors": 1, "matplotlib": 15, "h5py": 5, "twixtools": 20}
+_MEGABYTES = {"safetensors": 1, "threadpoolctl": 1, "matplotlib": 15, "h5py": 5, "twixtools": 20}
 _MEGABYTES |= {"nibabel": 4, "pynrrd": 1, "isal": 1, "imagecodecs": 25}
 _WHEN_NEEDED = {
     "imagecodecs": ["imagecodecs"],

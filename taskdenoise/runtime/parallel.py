@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from taskdenoise.core.arrays import Array, Progress
+from taskdenoise.core.blas import one_blas_thread
 
 _MOST_THREADS = 8  # each holds a slice's activations
 _changing_threads = threading.Lock()
@@ -31,7 +32,7 @@ def slice_threads() -> Iterator[tuple[ThreadPoolExecutor, int]]:
         pool, all_started = ThreadPoolExecutor(count), threading.Barrier(count)
         wait([pool.submit(_use_one_core, all_started) for _ in range(count)])
         torch.set_num_threads(before)  # each of those calls also set the default for threads to come
-    with pool:
+    with one_blas_thread(), pool:
         yield pool, count
 
 

@@ -7,6 +7,7 @@ import traceback
 from pathlib import Path
 
 if __name__ == "__main__":
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # see core/blas.py
     sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
     from taskdenoise.worker.client import CANNOT_RUN
 
