@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -21,6 +21,7 @@ from taskdenoise.mri.phase import centring, has_measured_phase
 from taskdenoise.mri.series import both_looks, expected_frames, smooth_phase
 from taskdenoise.mri.series_noise import MOST_FRAMES, read_series_noise
 from taskdenoise.mri.sources import without_phase
+from taskdenoise.runtime.parallel import for_each_slice
 from taskdenoise.runtime.runner import Runner
 
 MOST_CHANNELS = 96
@@ -46,6 +47,7 @@ class _Frames:
     is_signed: bool
     padding: float
     """The value of a mask, which a rescale intercept moves off zero."""
+    _masks: dict[int, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, scans: Sequence[Scan]) -> "_Frames":
@@ -58,21 +60,27 @@ class _Frames:
         """A complex image whose phase was not measured is a magnitude."""
         return images.astype(np.complex64) if self.has_phase else without_phase(images).astype(np.float32)
 
-    def mask(self, values: Array) -> Mask:
-        """Take [y, x]. Each frame has its own, since registration leaves each with other empty edges."""
+    def mask(self, number: int, indices: slice = slice(None)) -> Mask:
+        """Return [z, y, x]. Each frame has its own, since registration leaves each with other empty edges."""
+        slices = self.scans[number].slices
+        if number not in self._masks:
+            self._masks[number] = np.packbits([self._mask_of(self.values(image)) for image in slices], -1)
+        return np.unpackbits(self._masks[number][indices], -1, slices.shape[-1]).view(bool)
+
+    def _mask_of(self, values: Array) -> Mask:
         image = np.where(masked(values, self.padding), 0, values) if self.padding else values
         return emptied(image, has_floor=not (self.has_phase or self.is_signed))
 
 
 def _read_noise(series: _Frames) -> tuple[NoiseModel, float] | None:
     """Also return the correlation of neighbouring frames' noise."""
-    scans, known = list(filter(_has_data, series.scans)), series.scans[0].known_noise
-    if len(scans) < 2:
+    numbers, known = [k for k, scan in enumerate(series.scans) if _has_data(scan)], series.scans[0].known_noise
+    if len(numbers) < 2:
         return None
-    frames = np.stack(
-        [series.values(scan.slices) for scan in scans[max(0, len(scans) - MOST_FRAMES) // 2 :][:MOST_FRAMES]]
-    )
-    scanned = ~np.array([list(map(series.mask, frame)) for frame in frames])
+    numbers = numbers[max(0, len(numbers) - MOST_FRAMES) // 2 :][:MOST_FRAMES]
+    frames = np.stack([series.values(series.scans[k].slices) for k in numbers])
+    scanned = np.empty(frames.shape, bool)
+    for_each_slice(lambda k: np.logical_not(series.mask(numbers[k]), out=scanned[k]), len(numbers))
     for left_out in (known.mask, None if known.level is None else np.asarray(known.level) <= 0):
         if left_out is not None:
             scanned &= ~np.asarray(left_out, bool)
@@ -164,7 +172,7 @@ class FrameAnalysis(Analysis):
             given = frames.scans[self.number].slices[index]
             given = given.astype(np.complex64 if np.iscomplexobj(given) else np.float32)
             values, level = frames.values(given), noise.level[index] * np.float32(scale)
-            kept = frames.mask(values) | noise.mask[index]
+            kept = frames.mask(self.number, slice(index, index + 1))[0] | noise.mask[index]
             looks = both_looks(in_units_of(level, values), expected[index], noise.floor)
             if given.dtype != values.dtype:
                 level = level * np.exp(1j * np.angle(given))

@@ -17,9 +17,9 @@ from taskdenoise.runtime.tensors import to_array, to_tensor
 
 type Block = tuple[int, int, int]
 type Rule = Callable[..., tuple[Tensor, Tensor]]
-"""Takes each series as [block, voxel, frame], and returns the filtered blocks and the weight of each."""
+"""Takes each series as [voxel, block, frame], and returns the filtered blocks and the weight of each."""
 
-_SHIFTS = ((0, 0, 0), (1, 1, 3), (2, 2, 2), (3, 3, 1))  # in quarters of a block
+SHIFTS = ((0, 0, 0), (1, 1, 3), (2, 2, 2), (3, 3, 1))  # in quarters of a block
 _VALUES_A_TASK = 1 << 18  # which stay in the processor's cache
 
 
@@ -37,24 +37,27 @@ def as_blocks(series: Tensor, block: Block) -> Tensor:
     return series.permute(0, 2, 4, 1, 3, 5, 6)
 
 
-def filter_blocks(rule: Rule, series: Sequence[Floats], block: Block, progress: Progress | None = None) -> Floats:
+def filter_blocks(
+    rule: Rule, series: Sequence[Floats], block: Block, shifts: Sequence[Block], progress: Progress | None = None
+) -> Floats:
     """Apply a rule to shifted tilings of some [z, y, x, frame] series, and return the weighted mean of its results."""
     *shape, frames = series[0].shape
     margins = [(size - 1, size - 1) for size in block]
     padded = [to_tensor(np.pad(each, (*margins, (0, 0)), "symmetric")) for each in series]
     total, weights = torch.zeros_like(padded[0]), torch.zeros_like(padded[0][..., :1])
     tapers = [np.sin(np.pi * (np.arange(size) + 0.5) / size) for size in block]
-    window = to_tensor(np.asarray(reduce(np.kron, tapers), np.float32))[:, None]
+    window = to_tensor(np.asarray(reduce(np.kron, tapers), np.float32))[:, None, None]
 
     def work(parts: list[tuple[slice, ...]], index: int) -> None:
-        views = [as_blocks(each[parts[index]], block) for each in (total, weights, *padded)]
-        made, weight = rule(*(view.reshape(-1, len(window), frames) for view in views[2:]))
-        weight = weight[:, None, None] * window
-        views[0] += made.mul_(weight).view(views[0].shape)
-        views[1] += weight.view(views[1].shape)
+        tilings = (as_blocks(each[parts[index]], block) for each in (total, weights, *padded))
+        sums, counts, *given = (each.permute(3, 4, 5, 0, 1, 2, 6) for each in tilings)
+        made, weight = rule(*(each.reshape(len(window), -1, frames) for each in given))
+        weight = (weight[:, None] * window).view(counts.shape)
+        sums.addcmul_(made.view(sums.shape), weight)
+        counts += weight
 
-    count = len(_SHIFTS)
-    for turn, shift in enumerate(_SHIFTS):  # the parts of one tiling never overlap, so threads can share the sums
+    count = len(shifts)
+    for turn, shift in enumerate(shifts):  # the parts of one tiling never overlap, so threads can share the sums
         parts = _parts(shape, frames, block, shift)
         for_each_slice(partial(work, parts), len(parts), part_of(progress, turn / count, (turn + 1) / count))
     inner = tuple(slice(size - 1, size - 1 + length) for size, length in zip(block, shape, strict=True))

@@ -6,7 +6,7 @@ with that result as a guide, in those of each block.
 """
 
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import reduce
 
 import numpy as np
 import torch
@@ -16,14 +16,15 @@ from torch import Tensor
 from taskdenoise.core.arrays import Array, Floats, Progress
 from taskdenoise.core.progress import part_of
 from taskdenoise.mri.noise_model import NoiseModel
-from taskdenoise.mri.series_blocks import Block, cosines, filter_blocks
+from taskdenoise.mri.series_blocks import SHIFTS, Block, cosines, filter_blocks
 from taskdenoise.runtime.tensors import to_tensor
 
 _THICKEST_ASPECT = 2.5
 _INTERPOLATED = 0.4  # the correlation of neighbouring pixels' noise
 _LEAST_POWER = 0.02
-_SHARED_THRESHOLD, _LONE_THRESHOLD = 1.45, 2.3  # mean powers, over the noise's
-_COMPONENT_REACH = 0.2  # in the logarithm of a component's rank
+_CHANCE = 2.0  # standard deviations of the noise's mean power
+_LONE_THRESHOLD = 2.3  # a mean power, over the noise's
+_COMPONENT_REACH = 0.4  # in the logarithm of a component's rank
 _GIVEN_SHARE = 0.3
 _LOUDEST = 300.0
 _MOST_SAMPLES = 100_000
@@ -45,35 +46,62 @@ def filter_components(
     progress: Progress | None = None,
 ) -> Floats:
     """Denoise [z, y, x, component], which is a series in units of its noise times its `principal_axes`."""
-    spread = _noise_of_coefficients(block, _correlation(noise.spectrum), noise.slice_correlation)[:, None]
-    forward, back = to_tensor(cosines(block) / spread), to_tensor((cosines(block) * spread).T)
-    nearby = to_tensor(_nearby_frequencies(block))
-    ranks = np.log(np.arange(1.0, len(axes) + 1))[:, None]
-    first = partial(_threshold, forward, back, nearby, to_tensor(_averages(ranks, _COMPONENT_REACH).T), to_tensor(axes))
-    guide = filter_blocks(first, [components], block, part_of(progress, 0, 0.3))
-    return filter_blocks(partial(_wiener, forward, back, nearby), [components, guide], block, part_of(progress, 0.3, 1))
+    rules = _Rules(axes, noise, block)
+    guide = filter_blocks(rules.threshold, [components], block, SHIFTS[::2], part_of(progress, 0, 0.3))
+    return filter_blocks(rules.wiener, [components, guide], block, SHIFTS, part_of(progress, 0.3, 1))
 
 
-def _threshold(
-    forward: Tensor, back: Tensor, nearby: Tensor, alike: Tensor, axes: Tensor, blocks: Tensor
-) -> tuple[Tensor, Tensor]:
-    given = forward @ blocks
-    lost = (_SHARED_THRESHOLD / (nearby @ given.square() @ alike)).clamp_(max=1)
-    # A change in one frame is spread thinly over all components, so it is looked for in the frames themselves.
-    left = (given * lost) @ axes.T
-    lone = left.addcmul_(left, (_LONE_THRESHOLD / (nearby @ left.square())).clamp_(max=1).square_(), value=-1) @ axes
-    return back @ given.addcmul_(lost, given - lone, value=-1), _weights(1 - lost)
+class _Rules:
+    """The two passes. They take [voxel, block, component], and work on [block, component, frequency]."""
+
+    def __init__(self, axes: Floats, noise: NoiseModel, block: Block) -> None:
+        spread = _noise_of_coefficients(block, _correlation(noise.spectrum), noise.slice_correlation)[:, None]
+        self._forward, self._back = to_tensor((cosines(block) / spread).T), to_tensor((cosines(block) * spread).T)
+        self._axes, self._nearby = to_tensor(axes), to_tensor(_nearby_frequencies(block).T)
+        self._alike = to_tensor(_averages(np.log(np.arange(1.0, len(axes) + 1))[:, None], _COMPONENT_REACH))
+        # The fewer coefficients a mean power is taken over, the higher noise alone can make it.
+        variance = 2 * torch.outer(self._alike.square().sum(1), self._nearby.square().sum(0))
+        self._chance = 1 + _CHANCE * variance.sqrt()
+
+    def threshold(self, blocks: Tensor) -> tuple[Tensor, Tensor]:
+        given = self._spectra(blocks)
+        # The square spares faint signal, such as anisotropy, which the second pass would shrink again.
+        lost = _share_of(self._chance, _mixed(self._alike, given.square() @ self._nearby))
+        # A change in one frame is spread thinly over all components, so it is looked for in the frames themselves.
+        left = _mixed(self._axes, given * lost)
+        left.addcmul_(left, _share_of(_LONE_THRESHOLD, left.square() @ self._nearby), value=-1)
+        given.addcmul_(lost, _mixed(self._axes.T, left).sub_(given))
+        return self._voxels(given), _weights(lost.sub_(1))
+
+    def wiener(self, blocks: Tensor, guides: Tensor) -> tuple[Tensor, Tensor]:
+        given, guide = self._spectra(blocks), self._spectra(guides)
+        axes = _own_axes(guide.lerp(given, _GIVEN_SHARE))  # the guide alone has lost the faintest mixtures
+        power = (axes.mT @ guide).square_() @ self._nearby
+        gain = power.div_(power + 1)
+        return self._voxels(axes @ (axes.mT @ given).mul_(gain)), _weights(gain)
+
+    def _spectra(self, blocks: Tensor) -> Tensor:
+        return (blocks.flatten(1).T @ self._forward).view(*blocks.shape[1:], len(blocks))
+
+    def _voxels(self, spectra: Tensor) -> Tensor:
+        return (self._back @ spectra.flatten(0, 1).T).view(len(self._back), *spectra.shape[:2])
 
 
-def _wiener(forward: Tensor, back: Tensor, nearby: Tensor, blocks: Tensor, guides: Tensor) -> tuple[Tensor, Tensor]:
-    given, guide = forward @ blocks, forward @ guides
-    shown = guide.lerp(given, _GIVEN_SHARE)  # the guide alone has lost the faintest mixtures
-    # Single precision needs the loudest coefficients capped, and no two eigenvalues equal.
-    capped = shown.mul_((_LOUDEST / torch.linalg.vector_norm(shown, dim=2, keepdim=True)).clamp_(max=1))
-    axes = torch.linalg.eigh(torch.baddbmm(torch.linspace(1, 0.5, blocks.shape[2]).diag(), capped.mT, capped))[1]
-    power = nearby @ (guide @ axes).square_()
-    gain = power.div_(power + 1)
-    return back @ ((given @ axes).mul_(gain) @ axes.mT), _weights(gain)
+def _mixed(matrix: Tensor, spectra: Tensor) -> Tensor:
+    return torch.bmm(matrix.expand(len(spectra), -1, -1), spectra)
+
+
+def _share_of(threshold: Tensor | float, power: Tensor) -> Tensor:
+    """Return the share of each coefficient to remove. It takes the place of `power`."""
+    return power.reciprocal_().mul_(threshold).clamp_(max=1).square_()
+
+
+def _own_axes(spectra: Tensor) -> Tensor:
+    """Single precision needs the loudest coefficients capped, and no two eigenvalues equal."""
+    capped = spectra * spectra.square().sum(1, keepdim=True).rsqrt_().mul_(_LOUDEST).clamp_(max=1)
+    apart = torch.linspace(1, 0.5, spectra.shape[1]).diag()
+    axes: Tensor = torch.linalg.eigh(torch.baddbmm(apart, capped, capped.mT))[1]
+    return axes
 
 
 def _weights(gain: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ That law holds for frames with noise of their own, so frames that were interpola
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,8 @@ _FEWEST_FOR_CORRELATION = 8  # frames
 _CORRELATIONS = (0.35, 0.45, 0.52, 0.58, 0.63, 0.68, 0.73, 0.8)
 _UNSHARED = 0.005  # of each frame's noise, such as its rounding
 _JUDGING_BLOCKS = 150
+_LAYER_WEIGHT = 4  # in blocks
+_STEPS_A_SIGMA, _TABLE_LENGTH = 1024, 13 * 1024
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,15 @@ def frame_mixing(correlation: float, count: int, power: float = 0.5) -> Floats:
 
 def magnitude_variance(mean: Array, floor: float) -> Floats:
     """Of a magnitude with this mean, in units of the noise. A floor above one is that of a root sum of squares."""
-    variance = noise_of_magnitude(mean) ** 2 if floor <= 1 else (1 - floor**2 / (mean**2 + 0.5)).clip(min=0.5)
-    return np.asarray(variance, np.float32)
+    if floor > 1:
+        return np.asarray((1 - floor**2 / (mean**2 + 0.5)).clip(min=0.5), np.float32)
+    return _rician_variances().take((mean * _STEPS_A_SIGMA + 0.5).clip(0, _TABLE_LENGTH - 1).astype(np.intp))
+
+
+@cache
+def _rician_variances() -> Floats:
+    """A table is faster than interpolating for every voxel."""
+    return np.asarray(noise_of_magnitude(np.arange(_TABLE_LENGTH) / _STEPS_A_SIGMA) ** 2, np.float32)
 
 
 def read_series_noise(series: Array, scanned: Mask, floor: float) -> SeriesNoise | None:
@@ -145,7 +155,9 @@ def _measure(blocks: Array, scanned: Array, whitening: Array) -> _Blocks:
     spectra, quiet = cosines((SIDE, SIDE)).astype(float) @ blocks @ whitening, max(1, frames // 3)
     noise, shares = np.zeros((count, depth, SIDE**2, quiet)), np.zeros((count, frames))
     for measured in (_IS_ODD, ~_IS_ODD):  # the quietest mixtures are found in the other half, or they would read low
-        energies, axes = np.linalg.eigh(_gram(spectra[:, :, ~measured | (_RADIUS == 0)]))
+        detail = _gram(spectra[:, :, ~measured & (_RADIUS > 0)])
+        # A block has too few samples to tell faint anatomy from noise, so the whole layer has a say.
+        energies, axes = np.linalg.eigh(_gram(spectra[:, :, 0]) + detail + _LAYER_WEIGHT * detail.mean(0))
         mixed = spectra[:, :, measured] @ axes[:, None]
         # Noise tilts those mixtures, which lets in a little of each strong one.
         strong = (energies - 4 * energies[:, [(frames - 1) // 2]]).clip(min=0) / (energies**2 + 1e-200)
