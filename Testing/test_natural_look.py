@@ -42,6 +42,18 @@ def test_a_ct_lesion_stays_detectable_in_noise_that_does_not_fall_at_low_frequen
     assert noise_figures(pictures, natural)[0] < 0.57 * noise_figures(pictures, ct_input)[0]
 
 
+def test_a_speck_stays_detectable_where_coarse_texture_hides_it(rng):
+    def textured(picture):
+        texture = ndimage.gaussian_filter(rng.standard_normal(picture.truth.shape, np.float32), 4)
+        noise, _ = scans.ct_noise("Hann", texture.shape, rng, deviation=12)
+        return replace(picture, noisy=picture.truth + noise + 4 * texture / texture.std())
+
+    pictures, natural = list(map(textured, scans.flat_tissue("Hann", 1, rng))), partial(ct_result, "natural")
+    share, kept = share_of_d_prime(Trial(pictures, 2, ct_input, 500), natural, ct_input)
+    assert share > 0.93 and kept > 0.8
+    assert noise_figures(pictures, natural)[0] < 0.9 * noise_figures(pictures, ct_input)[0]
+
+
 @pytest.mark.parametrize("kind", ["magnitude", "complex"])
 def test_a_small_mr_lesion_stays_detectable_and_air_gets_no_floor_back(kind, rng):
     pictures = scans.mr_tissue(kind, 6, 4, rng)

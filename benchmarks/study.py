@@ -51,7 +51,7 @@ def blur(volume, _spacing_mm):
     return ndimage.gaussian_filter(volume, (0, 1, 1))
 
 
-def evaluations(volume, realisations):
+def evaluations(volume, realisations, with_peers):
     """Yield each look's evaluation of every kind of lesion, at one random site in soft tissue of the middle slice."""
     hu, spacing_mm, middle = volume.voxels, volume.spacing_mm, len(volume.voxels) // 2
     segment, smooth = np.zeros(hu.shape, bool), ndimage.gaussian_filter(hu[middle] * 1.0, 2)
@@ -63,14 +63,15 @@ def evaluations(volume, realisations):
         compare = {"BM3D": peer, "BM3D at half strength": partial(peer, strength=0.5)}
         compare |= {"diffusion": "diffusion", "Blur of one pixel": blur}
         yield name, "Natural look", td.evaluate(hu, spacing_mm, [lesion], **options)
-        yield name, "Smooth look", td.evaluate(hu, spacing_mm, [lesion], compare, look="smooth", **options)
+        if with_peers:
+            yield name, "Smooth look", td.evaluate(hu, spacing_mm, [lesion], compare, look="smooth", **options)
 
 
-def study(scans, realisations):
+def study(scans, realisations, with_peers):
     found = defaultdict(list)
     for name, volume in scans.items():
         try:
-            results = list(evaluations(volume, realisations))
+            results = list(evaluations(volume, realisations, with_peers))
         except td.InputError as error:
             print(f"{name} is left out. {error}", flush=True)
             continue
@@ -101,18 +102,23 @@ def print_study(found):
         for name, cells in changes.items()
     ]
     print_table(["Method", *KINDS, "Contrast kept", "Noise left"], rows)
+    for lesion in KINDS:
+        rows = (row for each in found["Natural look", lesion] for row in each.lesions[0].main_rows)
+        worst = min(Comparison(row).change for row in rows if row.method == "fast")
+        print(f"{lesion}: the natural look's worst site changes by {worst:+z.0%}.")
 
 
 @click.command(help=__doc__)
 @click.argument("thick", type=FOLDER)
 @click.argument("thin", type=FOLDER)
 @click.option("--realisations", default=32, help="Of the noise, for each lesion.")
-def main(thick, thin, realisations):
+@click.option("--peers/--no-peers", "with_peers", default=True, help="The smooth look and the other denoisers.")
+def main(thick, thin, realisations, with_peers):
     first_scans = {}
     for path, volume in read_all_volumes(thick):
         first_scans.setdefault(volume.patient or patient_of(path.relative_to(thick)), volume)
-    print_study(study(first_scans, realisations))
-    print_study(study({path.stem: volume for path, volume in read_all_volumes(thin)}, realisations))
+    print_study(study(first_scans, realisations, with_peers))
+    print_study(study({path.stem: volume for path, volume in read_all_volumes(thin)}, realisations, with_peers))
 
 
 if __name__ == "__main__":

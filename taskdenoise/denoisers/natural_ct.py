@@ -1,8 +1,10 @@
 """The natural look for CT, whose noise has the spectrum of the scanner's kernel."""
 
+from functools import lru_cache
+
 import numpy as np
 import torch
-from scipy import ndimage, special
+from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -11,35 +13,44 @@ from taskdenoise.denoisers.natural import (
     FREQUENCIES,
     RingSpectrum,
     falling_envelope,
-    noise_passed,
     put_back_gain,
     variance_shares,
 )
 from taskdenoise.runtime.tensors import to_tensor
 
-_MEAN_FREQUENCIES, _NOISE_LEFT = (0.16, 0.22, 0.335), (0.55, 0.44, 0.355)
+_MEAN_FREQUENCIES, _NOISE_LEFT = (0.16, 0.22, 0.335), (0.54, 0.43, 0.345)
 """Noise of a higher mean frequency, in cycles a pixel, hides less of a lesion, so more of it can go."""
 _EMPHASIS = 0.7 + 1 / (1 + (FREQUENCIES / 0.21) ** 4)
 """Level where lesions lie. A slope there would favour their coarsest detail, which texture and streaks hide best."""
-_LESIONS = np.square(special.j1(np.pi * np.array([[4], [8], [16]]) * FREQUENCIES) / FREQUENCIES) * FREQUENCIES
-"""The energy in each ring of discs that are so many pixels wide."""
-_LEAST_D_PRIME, _MOST_NOISE_LEFT = 0.96, 0.55
-_COARSEST_SEEN, _SHARE_SEEN = np.s_[2:4], 0.45
-"""The faint part lacks the first rings, and holds so much of the noise in these."""
 _NOT_SHADING = (1 - np.exp(-((FREQUENCIES / 0.035) ** 2))).astype(np.float32)
 """The broadest detail stays whole: it holds hardly any noise, and is what a wide lesion is judged against."""
-_CLEAR_DETAIL, _CLUTTER, _EDGE = 0.5, 0.3, 3.0
-"""Each is a local RMS of the smooth result's detail, over that of the noise."""
-_CLUTTERED_SHARE, _NOISE_LEFT_IN_CLUTTER = (0.15, 0.35), 0.57
+_CLEAR_DETAIL = 0.5
+"""A local RMS of the smooth result's detail, over that of the noise."""
+_USUAL_CELL = 4
+_LESION_BAND = (0.27, 0.39)
+"""Even a speck has nearly all its energy below the first frequency."""
+_GAIN_IN_TEXTURE = 0.93
+"""Coarse texture hides lesions and keeps its contrast, so they must keep theirs. Only finer noise can go."""
+_PLAIN_COARSENESS = (0.102, 0.089, 0.08)
+"""The coarseness of back-projected noise of each mean frequency."""
+_TEXTURED = (1.12, 1.45)
+"""Over that, texture begins to count, and counts in full."""
+_STRONG_NOISE_HU, _TEXTURE_IN_STRONG_NOISE = (6.5, 9.0), 0.22
+"""Of the noise in a cell's mean. Tissue's texture is a few HU at any dose, so strong noise drowns it."""
+_FINE_NOISE, _TEXTURE_IN_FINE_NOISE = (0.31, 0.37), 0.6
+"""Mean frequencies. Noise this fine has little power among those of a lesion, which then needs less sparing."""
+_EDGE, _LEAST_EVEN_SHARE = 0.45, 0.08
 
 
 def natural_ct(given: Tensor, smooth: Tensor, cell: int = 4) -> Tensor:
     """Take [n, y, x] slices without padding, and their smooth result. `cell` is about the noise's grain, in pixels."""
     given, smooth = (images.to(look_device(images.device)) for images in (given, smooth))
-    values, clutter = faint_part(given, smooth, cell)
+    values, surroundings = faint_part(given, smooth, cell)
     spectrum = RingSpectrum(values, tuple(given.shape[1:]))
-    gain, noise_left = ct_gain(spectrum.power())
-    return without(given, spectrum.filtered((1 - gain) * _NOT_SHADING), clutter, noise_left, cell)
+    gain, texture = gain_and_texture(spectrum.power(), surroundings, cell)
+    textured = np.maximum(gain, in_lesion_band(np.full_like(gain, _GAIN_IN_TEXTURE), cell))
+    if_even, if_textured = (spectrum.filtered((1 - each) * _NOT_SHADING) for each in (gain, textured))
+    return without(given, if_even, if_textured, texture, cell)
 
 
 def look_device(device: torch.device) -> torch.device:
@@ -48,54 +59,63 @@ def look_device(device: torch.device) -> torch.device:
 
 
 def faint_part(given: Tensor, smooth: Tensor, cell: int) -> tuple[Tensor, Tensor]:
-    """Return the `RingSpectrum.values` of the noise and faint detail, and the clutter in cells of twice the size."""
-    residual = given - smooth
-    detail = _spread(-_soften(_pooled(smooth, cell), 3), cell, given.shape).add_(smooth)
+    """Return the `RingSpectrum.values` of the noise and faint detail, and `_surroundings` in cells twice as large."""
+    residual, cells = given - smooth, _pooled(smooth, cell)
+    detail = _spread(-_soften(cells, 3), cell, given.shape).add_(smooth)
     noise = _soften(_pooled(residual.square(), cell), 7, 7).clip_(min=1e-12)
     structure = (_soften(_pooled(detail.square(), cell), 3) / noise).clip_(max=1e6)
+    surroundings = _surroundings(cells, _pooled(residual, cell))
     # The network's faint detail is as often a blotch of noise as a lesion, so it takes the linear path too.
     faint = residual.addcmul_(detail, _spread(_below(structure, _CLEAR_DETAIL), cell, given.shape))
-    return RingSpectrum(faint).values, _clutter(structure[:, ::2, ::2])
+    return RingSpectrum(faint).values, surroundings
 
 
-def ct_gain(seen: Array) -> tuple[Floats, Array]:
-    """Take the faint part's power in each ring. Return its gain, and the share of the noise that this leaves."""
+def gain_and_texture(seen: Array, surroundings: Tensor, cell: int) -> tuple[Floats, Tensor]:
+    """Take the faint part's power in each ring. Return its gain in even tissue, and each cell's texture from 0 to 1."""
     # A residual lacks some low frequencies, but no noise falls towards zero faster than back-projection's ramp.
     power = FREQUENCIES * falling_envelope(ndimage.gaussian_filter1d(seen, 1.0) / FREQUENCIES)
-    shares = variance_shares(power)
-    noise_left = np.interp(shares @ FREQUENCIES[:, None], _MEAN_FREQUENCIES, _NOISE_LEFT)
-    gain = put_back_gain(power, _EMPHASIS, noise_left)
-    # It may not fall at all, as after iterative reconstruction, so lesions must survive in that case too.
-    power[:, : _COARSEST_SEEN.stop] = seen[:, _COARSEST_SEEN].mean(1, keepdims=True) / _SHARE_SEEN
-    gain += (1 - gain) * _spared_for_lesions(gain, power, 1 - (1 - _MOST_NOISE_LEFT) / (1 - noise_left))
-    return gain, noise_passed(shares, gain)
+    frequency = variance_shares(power) @ FREQUENCIES[:, None]
+    gain = put_back_gain(power, _EMPHASIS, np.interp(frequency, _MEAN_FREQUENCIES, _NOISE_LEFT))
+
+    def by_frequency(known: tuple[float, ...], values: tuple[float, ...]) -> Tensor:
+        found = np.interp(frequency[..., None] * cell / _USUAL_CELL, known, values)
+        return to_tensor(found.astype(np.float32)).to(surroundings.device)
+
+    coarseness, noise = surroundings.unbind(1)
+    texture = _rising(coarseness / by_frequency(_MEAN_FREQUENCIES, _PLAIN_COARSENESS), *_TEXTURED)
+    texture *= 1 - (1 - _TEXTURE_IN_STRONG_NOISE) * _rising(noise, *_STRONG_NOISE_HU)
+    return gain, texture * by_frequency(_FINE_NOISE, (1, _TEXTURE_IN_FINE_NOISE))
 
 
-def _spared_for_lesions(gain: Floats, power: Array, most: Array | float) -> Array:
-    """Return how much of what the gain removes must stay, for discs to keep their non-prewhitening d'."""
-    trials = most * np.linspace(0, 1, 8)
-    passed = np.square(1 - (1 - gain[:, None]) * _NOT_SHADING * (1 - trials[..., None]))
-
-    def d_prime(passed: Array) -> Array:
-        return np.asarray(passed @ _LESIONS.T / np.sqrt((passed**2 * power[:, None]) @ _LESIONS.T))
-
-    worst = np.maximum.accumulate((d_prime(passed) / d_prime(np.ones_like(passed[:, :1]))).min(-1), -1)
-    return np.array([[np.interp(_LEAST_D_PRIME, *each)] for each in zip(worst, trials, strict=True)])
+def in_lesion_band(by_ring: Floats, cell: int) -> Floats:
+    """Fade the values out at frequencies finer than any lesion's."""
+    return by_ring * np.interp(FREQUENCIES * cell / _USUAL_CELL, _LESION_BAND, (1, 0)).astype(np.float32)
 
 
-def without(given: Tensor, removed: Tensor, clutter: Tensor, noise_left: Array, cell: int) -> Tensor:
-    """Take less away among small vessels. A lesion must stand out from them too, and they keep all their contrast."""
-    spared = (1 - (1 - _NOISE_LEFT_IN_CLUTTER) / (1 - noise_left)).clip(min=0).astype(np.float32)[..., None]
-    share = _spread(clutter * to_tensor(spared).to(given.device) - 1, 2 * cell, given.shape)
-    return torch.addcmul(given, removed, share)
+def without(given: Tensor, if_even: Tensor, if_textured: Tensor, texture: Tensor, cell: int) -> Tensor:
+    """Take away what suits each place."""
+    return given - if_even.lerp_(if_textured, _spread(texture, 2 * cell, given.shape))
 
 
-def _clutter(structure: Tensor) -> Tensor:
-    """Return how far each place's surroundings, strong edges aside, are full of fine structure: from 0 to 1."""
-    inside = _below(F.max_pool2d(structure, 3, 1, 1), _EDGE)
-    full, known = _soften(torch.stack([inside * (1 - _below(structure, _CLUTTER)), inside]), 7, 7)
-    least, most = _CLUTTERED_SHARE
-    return ((full / (known + 0.05) - least) / (most - least)).clip_(0, 1)
+def _surroundings(smooth: Tensor, residual: Tensor) -> Tensor:
+    """Take cells. Return [n, 2, y, x]: the coarseness, and the standard deviation of the cells' noise.
+
+    Coarseness is the RMS of detail some 12 cells long over that of detail some 3 long, strong edges aside. Anatomy,
+    streaks and coarse noise all raise it, since they hide a lesion alike. So does a lack of even tissue.
+    """
+    given = smooth + residual
+    fine = _pooled((given - _soften(given, 3)).square_(), 2)
+    broad = _soften(_pooled(given, 2), 3)
+    coarse = (broad - _soften(broad, 5)).square_()
+    noise = _soften(_pooled(residual.square(), 2), 5, 5).clip_(min=1e-12)
+    even = _below((_soften(coarse, 3) / noise).clip_(max=1e6), _EDGE)
+    coarse, fine, share = _soften(torch.stack([even * coarse, even * fine, even]), 9, 9)
+    coarseness = (coarse / fine.clip_(min=1e-12)).sqrt_() + 1 - _rising(share, 0, _LEAST_EVEN_SHARE)
+    return torch.stack([coarseness, noise.sqrt_()], 1)
+
+
+def _rising(values: Tensor, least: float, most: float) -> Tensor:
+    return ((values - least) / (most - least)).clip_(0, 1)
 
 
 def _below(power_ratio: Tensor, level: float) -> Tensor:
@@ -112,21 +132,23 @@ def _pooled(images: Tensor, cell: int) -> Tensor:
 
 
 def _soften(cells: Tensor, *sizes: int) -> Tensor:
-    """Box filters of these sizes. Summing whole rows is much the fastest way, so it turns the cells for the columns."""
-    for _ in range(2):
-        for size in sizes:
-            cells = _with_rows_repeated(cells, size // 2).unfold(-2, size, 1).mean(-1)
-        cells = cells.mT
-    return cells
+    """Box filters of these sizes along the last two axes. On so few cells, matrices are much the fastest way."""
+    down, across = (_boxes(length, sizes, cells.device) for length in cells.shape[-2:])
+    return down @ cells @ across.mT
+
+
+@lru_cache(maxsize=32)
+def _boxes(length: int, sizes: tuple[int, ...], device: torch.device) -> Tensor:
+    matrix = np.eye(length)
+    for size in sizes:
+        matrix = ndimage.correlate1d(matrix, np.full(size, 1 / size), 0, mode="nearest")
+    return to_tensor(matrix.astype(np.float32)).to(device)
 
 
 def _spread(cells: Tensor, cell: int, shape: torch.Size) -> Tensor:
     """Interpolate linearly. Along the columns, that is quicker by hand."""
-    rows: Tensor = F.interpolate(_with_rows_repeated(cells, 1), scale_factor=cell, mode="linear")[:, :, None]
+    rimmed = torch.cat([cells[:, :1], cells, cells[:, -1:]], 1)
+    rows: Tensor = F.interpolate(rimmed, scale_factor=cell, mode="linear")[:, :, None]
     steps = (torch.arange(cell, device=cells.device)[:, None] + 0.5) / cell
     spread = torch.addcmul(rows[:, :-1], rows[:, 1:] - rows[:, :-1], steps).flatten(1, 2)
     return spread[:, cell // 2 :][:, : shape[1], : shape[2]]
-
-
-def _with_rows_repeated(cells: Tensor, rim: int) -> Tensor:
-    return torch.cat([*[cells[..., :1, :]] * rim, cells, *[cells[..., -1:, :]] * rim], -2)

@@ -14,7 +14,7 @@ from torch import Tensor
 from taskdenoise.core.arrays import Array, Floats
 from taskdenoise.ct.thin_network import Voxel
 from taskdenoise.denoisers.natural import FREQUENCIES, RingSpectrum, images_of, noise_passed, on_grid, variance_shares
-from taskdenoise.denoisers.natural_ct import ct_gain, faint_part, without
+from taskdenoise.denoisers.natural_ct import faint_part, gain_and_texture, in_lesion_band, without
 from taskdenoise.runtime.streaming import Stage, State
 
 _REACH_MM, _MOST_SLICES = 3.0, 6
@@ -26,6 +26,7 @@ _BROADEST = np.exp(-((FREQUENCIES / 0.05) ** 2)).astype(np.float32)
 """This goes back whole. The network averages it over many slices, which would hide a wide lesion in one."""
 _APART = 0.14
 """So much of the next slices' fine detail is taken away, with the noise that they share. It keeps the grain short."""
+_SPARED_IN_TEXTURE = 0.48
 _MOST_NOISE_LEFT, _MORE_NOISE = 0.475, 1.2  # the second is over what a lone slice would keep
 
 
@@ -44,7 +45,7 @@ def _faint(cell: int, state: State) -> State:
 
 
 def _natural(voxel: Voxel, cell: int, state: State, *near: Tensor) -> State:
-    values, clutter, given, *kept = state
+    values, surroundings, given, *kept = state
     shape, reach = tuple(given.shape[1:]), len(near) // 2
     weights = _weights(voxel, shape, given.device)
     shared = RingSpectrum(values * weights[0], shape)
@@ -52,11 +53,14 @@ def _natural(voxel: Voxel, cell: int, state: State, *near: Tensor) -> State:
         coarse = np.s_[..., : weight.shape[-1]]
         shared.values[coarse].addcmul_(before[coarse] + after[coarse], weight)
     power = RingSpectrum(values, shape).power()
-    gain, noise_left = ct_gain(power)
+    gain, texture = gain_and_texture(power, surroundings, cell)
     gain = _raised(gain, power, shared.power())
     gain += (1 - gain) * _BROADEST
-    removed = images_of(shared.times(-gain).add_(values), shape)
-    return without(given, removed, clutter, noise_left, cell), given, *kept
+    removed = RingSpectrum(shared.times(-gain).add_(values), shape)
+    # Texture takes the result towards the slice's own input, since a lesion may lie in no other.
+    spared = in_lesion_band(np.full_like(gain, _SPARED_IN_TEXTURE), cell)
+    if_even, if_textured = images_of(removed.values, shape), removed.filtered(1 - spared)
+    return without(given, if_even, if_textured, texture, cell), given, *kept
 
 
 def _raised(gain: Floats, before: Array, after: Array) -> Floats:
