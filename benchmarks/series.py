@@ -61,6 +61,15 @@ def map_rows(name, clean, spacing, fit, labels, cache):
             yield [case.name, label, *(f"{each.mean():+.1%} ({np.sqrt(np.mean(each**2)):.0%})" for each in errors)]
 
 
+def limit_rows(case, cache):
+    """How much of a mean T2* comes from voxels whose fit ends at its limit."""
+    results = case.truth, ours(case), ours(case, "natural"), cases.cached(cases.mp_pca, case, None, cache)
+    maps = [cases.t2_star_and_rate(ROMEO_ECHOES_MS, result[:, case.tissue])[0] for result in results]
+    yield ["Voxels at the limit", *(f"{np.mean(each == each.max()):.0%}" for each in maps)]
+    yield ["Their share of the mean", *(f"{each[each == each.max()].sum() / each.sum():.0%}" for each in maps)]
+    yield ["Median T2*, ms", *(float(np.median(each)) for each in maps)]
+
+
 def change_rows(case, cache, frame=3):
     """Discs of five pixels go into one frame. A cell is the share kept there, and the most in any other frame."""
     rows, columns = np.indices(case.tissue.shape[1:])
@@ -162,6 +171,8 @@ def main(data, diffusion, cine, real, parts, cache, sites):
         }
         rows = (row for name, fit in fits.items() for row in map_rows(name, *scans[name], *fit, cache))
         print_table(["Series", "Map", "`smooth`", "`natural`", "dwidenoise", "The same, tuned", "Input"], rows)
+        case = Case.at_snr("Three echoes", *scans["Three echoes"], 4)
+        print_table([case.name, "Reference", "`smooth`", "`natural`", "dwidenoise"], limit_rows(case, cache), 1)
     if "change" in parts:
         both = (Case.at_snr(name, *scans[name], 10) for name in ("Diffusion", "Cine"))
         rows = (row for case in both for row in change_rows(case, cache))

@@ -89,7 +89,7 @@ def _read_noise(series: _Frames) -> tuple[NoiseModel, float] | None:
     floor = 0.0 if series.has_phase else float(not series.is_signed) if known.floor is None else known.floor
     if not (read := read_series_noise(frames, scanned, floor)):
         return None
-    mask, sizes = ~scanned.any(0), np.abs(frames).mean(0)
+    mask, sizes = np.asarray(~scanned.any(0)), np.abs(frames).mean(0)
 
     def completed(noise: NoiseModel) -> NoiseModel:
         noise = replace(noise, **{name: value for name, value in vars(known).items() if value is not None})
