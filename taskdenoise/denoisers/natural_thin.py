@@ -14,7 +14,7 @@ from torch import Tensor
 from taskdenoise.core.arrays import Array, Floats
 from taskdenoise.ct.thin_network import Voxel
 from taskdenoise.denoisers.natural import FREQUENCIES, RingSpectrum, images_of, noise_passed, on_grid, variance_shares
-from taskdenoise.denoisers.natural_ct import faint_part, gain_and_texture, in_lesion_band, without
+from taskdenoise.denoisers.natural_ct import faint_part, gain_and_shares, in_lesion_band, without
 from taskdenoise.runtime.streaming import Stage, State
 
 _REACH_MM, _MOST_SLICES = 3.0, 6
@@ -53,14 +53,14 @@ def _natural(voxel: Voxel, cell: int, state: State, *near: Tensor) -> State:
         coarse = np.s_[..., : weight.shape[-1]]
         shared.values[coarse].addcmul_(before[coarse] + after[coarse], weight)
     power = RingSpectrum(values, shape).power()
-    gain, texture = gain_and_texture(power, surroundings, cell)
+    gain, shares = gain_and_shares(power, surroundings, cell)
     gain = _raised(gain, power, shared.power())
     gain += (1 - gain) * _BROADEST
     removed = RingSpectrum(shared.times(-gain).add_(values), shape)
     # Texture takes the result towards the slice's own input, since a lesion may lie in no other.
     spared = in_lesion_band(np.full_like(gain, _SPARED_IN_TEXTURE), cell)
     if_even, if_textured = images_of(removed.values, shape), removed.filtered(1 - spared)
-    return without(given, if_even, if_textured, texture, cell), given, *kept
+    return without(given, if_even, if_textured, shares, cell), given, *kept
 
 
 def _raised(gain: Floats, before: Array, after: Array) -> Floats:
