@@ -70,6 +70,17 @@ def test_mri_d_prime_falls_with_noise_and_without_whitening(rng):
     assert plain[0].variance > whitened[0].variance
 
 
+def test_other_noise_levels_take_fewer_realisations_unless_they_are_doses(rng):
+    volume = Volume(np.abs(6 + complex_noise((1, 64, 64), rng)), STEPS, np.zeros(3), "It")
+    site = locate(replace(SPECK, at=(0, 32, 32)), volume.voxels.shape, volume.planes, volume.spacing_mm)
+    options = replace(QUICK, realisations=48, noise_factors=(1, 2, 3), doses=(25,))
+    study = Study("MR", volume.slices, volume.planes, [site], options)
+    (experiment,), (result,) = study.experiments, study.run().lesions
+    assert [experiment.realisations(run) for run in experiment.runs] == [48, 48, 32]
+    own, _, thrice = (row for row in result.rows if row.method == "none")
+    assert thrice.d_prime == pytest.approx(own.d_prime / 3, rel=0.1) and thrice.gain == 0 and result.doses
+
+
 def test_a_root_sum_of_squares_is_simulated_with_its_floor(rng):
     coils = complex_noise((8, 1, 96, 96), rng) + np.sqrt(8) * (radius(96) < 36)
     image = np.linalg.norm(coils, axis=0)

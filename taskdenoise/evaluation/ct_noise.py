@@ -38,6 +38,8 @@ class MeasuredNoise:
     """[n, y, x] patches of noise alone, from the flattest places."""
     uncapped: Array
     """The spectrum with all of the coarse power that was found."""
+    slice_differences: Floats
+    """[n, y, x] between slices that share no noise, over the root of two. A lone slice has none."""
 
 
 def slices_measured(planes: Planes) -> int:
@@ -91,7 +93,8 @@ def measure_noise(
     )
     area_cm2 = float(measured * independent * (_PATCH / 2 * grain * planes.pixel_mm / 10) ** 2)
     flattest = pairs.pixel_differences(np.argsort(-weights)[: 8 + round(independent * 3)])
-    return MeasuredNoise(noise, area_cm2, flattest, scale * found)
+    apart = (hu[pairs.lag :] - hu[: len(hu) - pairs.lag]) / np.float32(np.sqrt(2 * (1 - shared)))
+    return MeasuredNoise(noise, area_cm2, flattest, scale * found, apart if pairs.lag else apart[:0])
 
 
 def _flattest(pairs: "_Pairs", prior: Array) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.random import Generator
@@ -27,6 +27,7 @@ from taskdenoise.evaluation.originals import check_noise_is_original
 from taskdenoise.evaluation.peers import peer_of
 from taskdenoise.evaluation.place import Key, Place, Run
 from taskdenoise.evaluation.results import method_of
+from taskdenoise.evaluation.streaks import spread_over_noise
 
 _CLEANED_REGION = 128  # `fast` judges noise from far round, and would smooth a smaller square more than a slice
 _QUIETEST_HU = 1.0
@@ -98,12 +99,18 @@ class CtPlace(Place):
                     "Move it, or set a dose in photons instead."
                 )
             self.noise = own
+        self._differences = measured.slice_differences if measured and options.photons is None else np.empty(0, "f4")
         self.profile = slice_profile(correlation)
         self.facts = {"scan_noise": own.deviation, "simulated_noise": self.noise.deviation}
         self.facts |= {"slice_correlation": correlation, "noise_area_cm2": measured.area_cm2 if measured else 0.0}
         few = self._slices_within(1)
         sample = partial(self._scan.slices.__getitem__, slice(few.start, few.stop))
         self.peers = {name: peer_of(name, each, sample, planes.spacing_mm) for name, each in options.compared.items()}
+
+    def facts_of(self, lesion: Array) -> dict[str, Any]:
+        if not len(self._differences):
+            return self.facts
+        return self.facts | {"spread_over_noise": spread_over_noise(self._differences, lesion, self.noise)}
 
     def _slices_within(self, reach: int) -> range:
         return range(max(0, self._index - reach), min(self._scan.count, self._index + reach + 1))

@@ -150,12 +150,12 @@ def score_trials(
 def _tally(result: LesionResult, stored: dict[str, Any], arrays: list[Array], evaluation: Evaluation) -> Tally:
     background, lesion, pull = arrays
     calibration = Calibration(stored["calibration"], pull, result.facts["noise_uncertainty"])
-    return Tally(background, lesion, stored["pixel_mm"], evaluation.settings["observer"], calibration)
+    return Tally(background, lesion, stored["pixel_mm"], evaluation.settings["observer"], {len(pull): calibration})
 
 
 def _opened(folder: Path) -> tuple[dict[str, Any], dict[str, Array]]:
     try:
-        manifest = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))
+        manifest = json.loads((folder / _MANIFEST).read_bytes())
         if manifest["format"] == FORMAT_VERSION:
             with np.load(folder / _TRUTH) as truth:
                 return manifest, dict(truth)

@@ -53,6 +53,10 @@ class Measures:
     noise_spectrum: Array
     transfer: Array
 
+    @property
+    def count(self) -> int:
+        return len(self.estimate.influence)
+
     def row(
         self, lesion: str, key: tuple[str, float], plain: "Measures", redcnn: "Measures | None", calibrated: Calibration
     ) -> Row:

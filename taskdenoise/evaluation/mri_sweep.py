@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import cast
 
 import numpy as np
@@ -18,6 +18,7 @@ from taskdenoise.denoisers.snacdl import SnacAnalysis, SnacDenoiser
 from taskdenoise.evaluation.lesions import DEFAULT_CONTRAST_IN_NOISE, Lesion, Site, region
 from taskdenoise.evaluation.local_noise import MOST_CORRELATION, LocalNoise
 from taskdenoise.evaluation.options import EvaluationOptions
+from taskdenoise.evaluation.originals import check_mr_is_original
 from taskdenoise.evaluation.peers import peer_of
 from taskdenoise.evaluation.place import Key, Place, Run
 from taskdenoise.mri.filtering import between_bands
@@ -36,6 +37,7 @@ class _Model:
         self._settings, self._scan = settings, self._analysis.scan
         self.has_phase, self.reach = bool(self._scan.has_phase), self._analysis.reach
         self.floor, found = self._scan.noise.floor, self._analysis.found(settings)
+        self.cleaned = lru_cache(maxsize=2)(self._cleaned)  # a place asks twice, and so does each lesion there
         self.hashes = {settings.model: denoiser.weights_sha256}
         self.hashes |= {name: str(found[key]) for name, key in _OTHER_WEIGHTS.items() if key in found}
 
@@ -61,7 +63,7 @@ class _Model:
     def given(self, indices: range) -> Array:
         return np.array([self._scan.shown(index) for index in indices])
 
-    def cleaned(self, indices: range) -> Array:
+    def _cleaned(self, indices: range) -> Array:
         return np.array([maps["smooth"] for maps in self._analysis.maps(indices, MriSettings())])
 
     def denoised(self, volumes: Array, index: int, level: float) -> Array:
@@ -95,6 +97,8 @@ class MriPlaces:
 class MriPlace(Place):
     """The anatomy has no phase of its own, and observers see magnitudes."""
 
+    smallest_tile = 40  # its network costs ten times CT's for each pixel
+
     def __init__(self, shared: MriPlaces, site: Site) -> None:
         self._model, self._settings, self._factors = shared.model, shared.settings, shared.options.noise_factors
         (self._index, *self._centre), model, self.look = site.index, shared.model, shared.settings.look
@@ -111,6 +115,8 @@ class MriPlace(Place):
         self.tissue = float(np.median(self.shown(region(cleaned, self._centre, 5))))
         self.facts = {"scan_noise": self.noise.deviation, "slice_correlation": self.noise.overall_slice_correlation}
         few = range(max(0, self._index - 1), min(shared.scan.count, self._index + 2))
+        if not (shared.options.assume_original or shared.scan.has_coils):
+            check_mr_is_original(shared.scan.slices[few.start : few.stop])
         spacing_mm, compared = shared.scan.planes.spacing_mm, shared.options.compared.items()
         self.peers = {name: peer_of(name, each, lambda: model.given(few), spacing_mm) for name, each in compared}
 
@@ -126,7 +132,8 @@ class MriPlace(Place):
     def listed_runs(self, lesion: Lesion) -> list[Run]:
         factors = sorted(set(map(float, self._factors)), key=lambda factor: abs(factor - 1))
         others = {self._settings.model, self._unwhitened} - {self.method} if self._penalty else set()
-        return [Run(factor, is_listed=True, control=control) for control in ("", *others) for factor in factors]
+        first, *rest = (Run(factor, is_listed=True, control=each) for each in ("", *others) for factor in factors)
+        return [first, *(replace(run, is_brief=True) for run in rest)]
 
     def anatomy(self, size: int) -> Floats:
         return np.asarray(self.shown(region(self._model.cleaned(self.nearby), self._centre, size)), np.float32)

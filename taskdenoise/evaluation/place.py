@@ -20,7 +20,7 @@ type Key = tuple[str, float]
 
 @dataclass(frozen=True)
 class Run:
-    """One pass over all the realisations. Every run draws the same noise."""
+    """One pass over the realisations. Every run draws the same noise."""
 
     factor: float = 1.0
     """Multiplies the noise."""
@@ -30,6 +30,8 @@ class Run:
     """Those to sweep, if any."""
     control: str = ""
     """A model to run instead of the user's and those compared with it."""
+    is_brief: bool = False
+    """Whether it only adds a point to a curve, for which the first realisations are enough."""
 
 
 class Place(ABC):
@@ -49,6 +51,8 @@ class Place(ABC):
     peers: dict[str, Peer]
     look: str
     has_sigma = False
+    smallest_tile = 48
+    """Round a lesion, in units of `grain`."""
     grain = 1
     """The pixels that the denoiser sees as one."""
 
@@ -78,6 +82,10 @@ class Place(ABC):
     @abstractmethod
     def key(self, method: str, factor: float) -> Key:
         """Return the row that stands for a method at the user's settings."""
+
+    def facts_of(self, lesion: Array) -> dict[str, Any]:
+        """Return `facts`, and any that depend on a lesion's [y, x] shape."""
+        return self.facts
 
     def shown(self, images: Array) -> Floats:
         """Return what an observer sees."""

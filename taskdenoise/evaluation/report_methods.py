@@ -44,6 +44,8 @@ def _simulation(evaluation: Evaluation) -> Iterator[str]:
     if evaluation.lesions:
         yield "Each lesion was added to a denoised copy of the scan, and given fresh Gaussian noise"
         yield f"{evaluation.lesions[0].realisations} times. Each noise was also used without the lesion."
+        if evaluation.modality != "CT":
+            yield "Rows at other noise levels or with the other coil combination used a sixth as many, and 32 at least."
     if evaluation.map:
         yield "For the map, spheres of several contrasts were placed in even tissue with the scan's value, and given"
         yield f"fresh Gaussian noise {evaluation.map.realisations} times. The faintest was found by interpolation."

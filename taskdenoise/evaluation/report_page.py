@@ -81,7 +81,7 @@ def _verdict(text: str, *notes: str) -> str:
 def _lesion_verdict(lesion: LesionResult) -> str:
     """The doses of the compared denoisers are left to a table."""
     own = replace(lesion, doses=[curve for curve in lesion.doses if curve.method == lesion.method])
-    return _verdict(lesion.verdict, *own.dose_notes, *lesion.comparison_notes)
+    return _verdict(lesion.verdict, *lesion.warnings, *own.dose_notes, *lesion.comparison_notes)
 
 
 def _overall_verdict(lesions: list[LesionResult]) -> str:

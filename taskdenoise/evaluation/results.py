@@ -14,6 +14,7 @@ from taskdenoise.evaluation.rows import Row as Row
 
 FORMAT_VERSION = 2
 """Version 1 knew only the smooth look at full strength, and its AUC came from d'."""
+_MOST_SPREAD = 1.6  # over the simulated noise's. A few slices of even noise reach this by chance now and then
 
 
 def method_of(model: str) -> str:
@@ -77,6 +78,16 @@ class LesionResult:
         return [verdict.dose_note(each, word, ctdi) for each in self.doses if each.method != "none" and each.saved]
 
     @property
+    def warnings(self) -> list[str]:
+        """Empty unless the lesion's place varies between slices far more than the simulated noise does."""
+        if (spread := self.facts.get("spread_over_noise", 0)) < _MOST_SPREAD:
+            return []
+        return [
+            f"At this lesion's size, the scan differs from slice to slice {spread:.1f} times as much as the simulated "
+            "noise. If that is streaks and not anatomy, every d' here is as many times too high."
+        ]
+
+    @property
     def noise_note(self) -> str:
         own, simulated = self.facts["scan_noise"], self.facts.get("simulated_noise")
         if simulated is None:
@@ -130,7 +141,7 @@ class Evaluation:
             lines += [f"  {name:{width}}" + "".join(f"{cell:>10}" for cell in cells) for name, cells in table.items()]
         for each in self.lesions:
             lines.append(f"{each.name} ({self.modality}): {each.verdict} {each.noise_note}")
-            lines += [f"  {note}" for note in (*each.comparison_notes, *each.dose_notes)]
+            lines += [f"  {note}" for note in (*each.warnings, *each.comparison_notes, *each.dose_notes)]
         return "\n".join(lines)
 
     def save(self, path: Path | str) -> None:

@@ -4,6 +4,7 @@ A denoiser judges noise from far round a lesion, and along z in thin slices. On 
 surroundings, so no pixel is denoised only to be thrown away.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -90,4 +91,4 @@ def seamless(anatomy: Floats) -> Floats:
 
 def tile_size(radius: int, blur: float, least: int) -> int:
     """In pixels: room for a lesion and its surroundings, or for what a blur of this sigma spreads it over."""
-    return max(least, 8 * -(-(2 * radius + max(14, round(5 * blur))) // 8))
+    return max(least, 8 * math.ceil(max(2 * radius + 14, math.hypot(2.3 * radius, 6 * blur)) / 8))

@@ -185,7 +185,7 @@ class Study:
         from taskdenoise.evaluation.sweep import sweep
 
         maps, experiments, done = self._map(), self.experiments, count(1)
-        total = sum(len(each.runs) for each in experiments) * sheets_for(self.options.realisations)
+        total = sum(sheets_for(each.realisations(run)) for each in experiments for run in each.runs)
         total += sum(each.sheet_count for each in maps)
 
         def tick(*_: int) -> None:

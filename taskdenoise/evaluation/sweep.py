@@ -1,7 +1,7 @@
 """One lesion's experiment, and running several in rounds so that a first answer comes early."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 
 import numpy as np
@@ -29,8 +29,7 @@ from taskdenoise.evaluation.sheets import (
 from taskdenoise.evaluation.tally import Tally
 from taskdenoise.runtime.parallel import for_each_slice
 
-_SMALLEST_TILE = 48
-_FIRST_ROUND = 2 * TILES
+_FIRST_ROUND, _BRIEF_SHARE = 2 * TILES, 1 / 6
 
 
 class Shape:
@@ -51,19 +50,28 @@ class Experiment:
         place.check(site)
         self.place, self.site, self._options = place, site, options
         listed = place.listed_runs(site.lesion)
-        self._size = tile_size(site.radius, max(listed[0].sigmas, default=0), _SMALLEST_TILE * place.grain)
+        self._size = tile_size(site.radius, max(listed[0].sigmas, default=0), place.smallest_tile * place.grain)
         self.shape = Shape(place, site, self._size, options.observer)
         self._contrast = place.contrast(site.lesion)
         facts = asdict(site.lesion) | {"contrast": self._contrast, "description": site.lesion.description}
-        facts |= place.facts | {"noise_uncertainty": self.shape.uncertainty}
+        facts |= place.facts_of(self.shape.image) | {"noise_uncertainty": self.shape.uncertainty}
         self.result = LesionResult(site.lesion.name, facts, method=place.method, look=place.look)
         self.result.compared = list(place.peers)
         self.result.level = place.key(place.method, listed[0].factor)[1]
         self.factors = list(dict.fromkeys([1.0, *map(noise_factor, options.doses)]))
         """Of the noise: the scan's own, and that of each dose."""
         others = (factor for factor in self.factors if factor not in {run.factor for run in listed})
+        # Doses are compared with each other in pairs, so each needs all the realisations.
+        listed = [replace(run, is_brief=False) if self._is_dose(run) else run for run in listed]
         self.runs = listed + [Run(factor) for factor in others if options.doses]
         self._tally: Tally | None = None
+
+    def _is_dose(self, run: Run) -> bool:
+        return bool(self._options.doses) and run.factor in self.factors and not run.control
+
+    def realisations(self, run: Run) -> int:
+        wanted = self._options.realisations
+        return min(wanted, max(_FIRST_ROUND, TILES * round(_BRIEF_SHARE * wanted / TILES))) if run.is_brief else wanted
 
     @cached_property
     def sheets(self) -> Sheets:
@@ -81,17 +89,19 @@ class Experiment:
         """Take the [n, y, x] noise that was drawn."""
         truth = self.sheets.anatomy[self.place.middle], self.sheets.lesions[0, self.place.middle]
         pixel_mm = float(np.sqrt(np.prod(self.site.spacing_mm[1:])))
-        return Tally(*truth, pixel_mm, self._options.observer, self.shape.calibration(noise))
+        return Tally(*truth, pixel_mm, self._options.observer, {len(noise): self.shape.calibration(noise)})
 
     def rounds(self, run: Run, tick: Progress) -> Iterator[None]:
         """Make one run, and yield whenever `result` has changed."""
-        wanted, is_first = self._options.realisations, run is self.runs[0]
+        wanted, is_first = self.realisations(run), run is self.runs[0]
         parts: list[Realised] = []
         for count in [_FIRST_ROUND] * (is_first and wanted > 2 * _FIRST_ROUND) + [wanted]:
             parts += realise_all([(self.sheets, k, run) for k in range(len(parts), sheets_for(count))], tick)
             realised = Realised.joined(parts, count)
             if is_first or not self._tally:
                 self._tally = self.new_tally(realised.noise)
+            if count not in self._tally.calibrations:
+                self._tally.calibrations[count] = self.shape.calibration(realised.noise)
             self._score(self._tally, realised, run)
             self._tally.fill(self.result, self._options.doses, has_sigma=self.place.has_sigma)
             yield

@@ -23,16 +23,27 @@ class Tally:
     """Both are [y, x], without noise."""
     pixel_mm: float
     observer: str
-    calibration: Calibration
+    calibrations: dict[int, Calibration]
+    """By the number of realisations."""
     listed: dict[Key, tuple[Measures, float]] = field(default_factory=dict)
     """The table's rows, each with the factor of its noise."""
+    plain: dict[tuple[float, int], Measures] = field(default_factory=dict)
+    """No denoising, by that factor and the number of realisations, since a gain is taken pair by pair."""
     applied: dict[str, dict[float, PairedEstimate]] = field(default_factory=dict)
     """Each method at the user's settings, by that factor."""
     examples: dict[str, Array] = field(default_factory=dict)
 
+    @property
+    def calibration(self) -> Calibration:
+        return self.calibrations[max(self.calibrations)]
+
     def add(self, key: Key, factor: float, pairs: Array, *, is_listed: bool, is_applied: bool) -> None:
         """Take [n, 2, y, x] images with and without the lesion."""
         measures = measure(pairs, self.background, self.lesion, self.observer) if is_listed else None
+        if measures and key[0] == "none":
+            self.plain[factor, len(pairs)] = measures
+        if key in self.listed and self.listed[key][0].count > len(pairs):
+            return
         if measures:
             self.listed[key] = measures, factor
         if is_applied:
@@ -61,11 +72,13 @@ class Tally:
                 result.transfer[label] = [float(value) if np.isfinite(value) else None for value in chosen.transfer]
 
     def _rows(self, name: str, methods: list[str]) -> list[Row]:
-        plain = {factor: measures for (method, _), (measures, factor) in self.listed.items() if method == "none"}
         redcnn, _ = self.listed.get(("redcnn", 0.0), (None, 0))
         keys = sorted((key for key in self.listed if key[0] in methods), key=lambda k: (methods.index(k[0]), k[1]))
         found = ((key, *self.listed[key]) for key in keys)
-        return [each.row(name, key, plain[factor], redcnn, self.calibration) for key, each, factor in found]
+        return [
+            each.row(name, key, self.plain[factor, each.count], redcnn, self.calibrations[each.count])
+            for key, each, factor in found
+        ]
 
     def _dose_curves(self, methods: list[str], percents: Sequence[float]) -> list[DoseCurve]:
         """Return none until every dose has been scored."""

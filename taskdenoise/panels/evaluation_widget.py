@@ -131,7 +131,8 @@ class EvaluationWidget:
         set_available(ui.reportButton, _("Save one HTML file with the verdict, pictures and methods."), unfinished)
         lines = []
         if result:
-            lines = [result.verdict_at(self._sigma()), *result.comparison_notes, *self._dose_notes(result)]
+            lines = [result.verdict_at(self._sigma()), *result.warnings]
+            lines += [*result.comparison_notes, *self._dose_notes(result)]
             lines.append(f"{result.name}: {result.noise_note}")
             if unfinished:
                 lines[-1] += " " + _("So far, from {count} realisations.").format(count=result.realisations)
