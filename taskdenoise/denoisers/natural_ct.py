@@ -27,7 +27,7 @@ _NOT_SHADING = (1 - np.exp(-((FREQUENCIES / 0.035) ** 2))).astype(np.float32)
 """The broadest detail stays whole: it holds hardly any noise, and is what a wide lesion is judged against."""
 _CLEAR_DETAIL, _CLUTTER, _CLEAR_EDGE = 0.5, 0.3, 3.0
 """Each is a local RMS of the smooth result's detail, over that of the noise."""
-_CLUTTERED_SHARE, _NOISE_LEFT_IN_CLUTTER = (0.15, 0.35), 0.57
+_CLUTTERED_SHARE, _NOISE_LEFT_IN_CLUTTER = (0.15, 0.35), 0.555
 _USUAL_CELL = 4
 _LESION_BAND = (0.27, 0.39)
 """Even a speck has nearly all its energy below the first frequency."""
@@ -38,7 +38,7 @@ _PLAIN_COARSENESS = (0.102, 0.089, 0.08)
 _TEXTURED = (1.12, 1.45)
 """Over that, texture begins to count, and counts in full."""
 _STRONG_NOISE_HU = (6.3, 8.6)
-"""Of the noise in a cell's mean. Tissue's texture is a few HU at any dose, so strong noise drowns it."""
+"""Of the noise in a cell's mean. Tissue's texture is a few HU at any dose, so in strong noise it counts only as clutter."""
 _FINE_NOISE, _TEXTURE_IN_FINE_NOISE = (0.31, 0.37), 0.6
 """Mean frequencies. Noise this fine has little power among those of a lesion, which then needs less sparing."""
 _COARSE_EDGE, _LEAST_EVEN_SHARE = 0.45, 0.08
@@ -88,7 +88,8 @@ def gain_and_shares(seen: Array, surroundings: Tensor, cell: int) -> tuple[Float
 
     (coarseness, noise, clutter), usual = surroundings.unbind(1), frequency * cell / _USUAL_CELL
     texture = _rising(coarseness / by_slice(np.interp(usual, _MEAN_FREQUENCIES, _PLAIN_COARSENESS)), *_TEXTURED)
-    texture *= 1 - _rising(noise, *_STRONG_NOISE_HU)
+    drowned = texture * _rising(noise, *_STRONG_NOISE_HU)
+    texture, clutter = texture - drowned, torch.maximum(clutter, drowned)
     texture *= by_slice(np.interp(usual, _FINE_NOISE, (1, _TEXTURE_IN_FINE_NOISE)))
     # A lesion must stand out from small vessels too, and they keep all their contrast.
     spared = clutter * by_slice((1 - (1 - _NOISE_LEFT_IN_CLUTTER) / (1 - noise_passed(variance, gain))).clip(min=0))
