@@ -25,7 +25,7 @@ from taskdenoise.evaluation.study import Study
 from taskdenoise.io.reading import read_volume
 from taskdenoise.pipeline import checked
 
-COHORTS = (2, 4, 8, 16)
+COHORTS, SITES = (2, 4, 8), 5  # with fewer sites, the workers' start would hide the scans' time
 
 
 def round_times(volume, options, lesions=(), map_at=None):
@@ -49,7 +49,7 @@ def cohort_times(path, count):
     with TemporaryDirectory() as scans, TemporaryDirectory() as results:
         for k in range(count):
             shutil.copy(path, Path(scans, f"patient{k}{''.join(path.suffixes)}"))
-        words = [sys.executable, "-m", "taskdenoise", "batch", "evaluate", scans, results, "--sites", "1"]
+        words = [sys.executable, "-m", "taskdenoise", "batch", "evaluate", scans, results, f"--sites={SITES}"]
         before = os.times()
         subprocess.run(words, check=True, capture_output=True)
         spent = np.subtract(os.times(), before)
