@@ -38,7 +38,7 @@ _PLAIN_COARSENESS = (0.102, 0.089, 0.08)
 _TEXTURED = (1.12, 1.45)
 """Over that, texture begins to count, and counts in full."""
 _STRONG_NOISE_HU = (6.3, 8.6)
-"""Of the noise in a cell's mean. Tissue's texture is a few HU at any dose, so in strong noise it counts only as clutter."""
+"""In a cell's mean. Tissue's texture is a few HU at any dose, so in strong noise it counts only as clutter."""
 _FINE_NOISE, _TEXTURE_IN_FINE_NOISE = (0.31, 0.37), 0.6
 """Mean frequencies. Noise this fine has little power among those of a lesion, which then needs less sparing."""
 _COARSE_EDGE, _LEAST_EVEN_SHARE = 0.45, 0.08
