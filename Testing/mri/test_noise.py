@@ -139,6 +139,14 @@ def test_repeated_slices_are_still_denoised(repeats, abdomen, rng):
     assert rms(td.denoise_mri(image, look="smooth") - truth) < 0.6 * rms(image - truth)
 
 
+@pytest.mark.parametrize("scale", [0.1, 10])
+def test_a_few_slices_of_another_scale_get_a_level_of_their_own(scale, abdomen, rng):
+    image, _ = scan_after("Plain", np.repeat(abdomen[:, :96, :96], 8, 0), 5, rng, as_magnitude=True)
+    scales = np.repeat([1, scale], [6, 2])
+    levels = np.median(read_noise(image * scales[:, None, None]).level, (1, 2))
+    np.testing.assert_allclose(levels, scales, rtol=0.1)
+
+
 def test_slices_at_a_tenth_of_the_scale_are_denoised_like_the_others(abdomen, rng):
     image, truth = scan_after("Plain", np.repeat(abdomen[:, :96, :96], 8, 0), 5, rng, as_magnitude=True)
     scales = np.repeat([1, 0.1], 4)[:, None, None]
@@ -154,6 +162,18 @@ def test_a_stripped_and_resampled_scan_is_denoised(abdomen, rng):
     result, inside = td.denoise_mri(image, look="smooth"), radius(128) < 38
     assert rms((result - truth)[:, inside]) < 0.65 * rms((image - truth)[:, inside])
     np.testing.assert_array_equal(result[:, radius(128) > 50], image[:, radius(128) > 50].astype("f4"))
+
+
+@pytest.mark.parametrize("order", [1, 3, 5])
+def test_the_ripples_round_a_resampled_mask_do_not_hide_the_floor(order, rng):
+    stripped = np.abs(3 + complex_noise((2, 144, 144), rng)) * (radius(144) < 52)
+    assert td.read_noise(ndimage.rotate(stripped, 5, (1, 2), reshape=False, order=order)).floor >= 1
+
+
+def test_the_level_never_rises_where_the_noise_is_in_doubt(rng):
+    texture = blur(rng.standard_normal((1, 48, 48)), 0.8) * (10 + 25 * (radius(48) < 14))
+    noise = read_noise(np.abs(30 + texture + complex_noise(texture.shape, rng)))
+    assert noise.doubt > 0.2 and np.max(noise.level[0]) <= 1.001 * noise.typical
 
 
 @given(st.sampled_from(STEPS), st.integers(20, 70), st.integers(20, 70), st.integers(1, 5), st.floats(1e-6, 1e6))

@@ -1,22 +1,30 @@
 import numpy as np
 import pytest
-import torch
 from scipy import ndimage
 
-import taskdenoise as td
 from taskdenoise.runtime.weight_files import read_model
-from taskdenoise.training import loop
-from taskdenoise.training.mri_anatomy import Anatomy
-from taskdenoise.training.mri_thin import ThinMriTask, _first_passes
-from taskdenoise.training.patients import Split
+from taskdenoise.training import mri_synthetic
+from Testing.phantoms import write_image
 
 
-def test_the_network_that_joins_thin_slices_learns_from_them_alone(tmp_path, rng):
-    field = ndimage.gaussian_filter(rng.standard_normal((10, 48, 48)), (6, 3, 3))
-    values = 1 + 0.3 * np.tanh(3 * field / field.std())
-    passes = _first_passes([Anatomy(values, 1.0, "MR")], 4, 0, lambda: None)
-    task = ThinMriTask(Split(passes, passes, {}), seed=0, batch=2, device=torch.device("cpu"))
-    loop.train(task, loop.Schedule(60, 0, 0.006, 0.002), tmp_path / "a.safetensors", lambda *_: None)
-    assert read_model("mri-thin", tmp_path / "a.safetensors").description["validation"]["gain_db"] > 0.2
-    with pytest.raises(td.InputError, match="thin slices"):
-        _first_passes([Anatomy(values, 5.0, "MR")], 1, 0, lambda: None)
+@pytest.fixture
+def organs(rng):
+    field = ndimage.gaussian_filter(rng.standard_normal((16, 48, 48)), 3)
+    return 100 + 30 * np.tanh(3 * field / field.std())
+
+
+def test_the_network_for_thin_slices_learns_from_the_command(organs, tmp_path, command, monkeypatch):
+    monkeypatch.setattr(mri_synthetic, "_DRAWN", (16, 64, 64))
+    for k in range(2):
+        write_image(tmp_path / f"patient{k}.nrrd", organs + k, (1, 1, 1))
+    gains = []
+    for steps in (1, 25):
+        output = tmp_path / f"{steps}.safetensors"
+        command("train", "mri-thin", tmp_path, output, "--steps", steps, "--batch", 1, "--simulate", 1, "--rate", 0.02)
+        gains.append(read_model("mri-thin", output).description["validation"]["gain_db"])
+    assert gains[1] > gains[0] + 0.5
+
+
+def test_thick_slices_cannot_train_it(organs, tmp_path, command):
+    write_image(tmp_path / "patient1.nrrd", organs, (5, 1, 1))
+    command("train", "mri-thin", tmp_path, tmp_path / "a.safetensors", refusal="thin slices")

@@ -199,15 +199,14 @@ def train_mri_noise(data: Path, simulate: int, lungs: Path | None, **settings: A
 
 @train.command("mri-thin")
 @_run_options
-@click.option("--simulate", type=_COUNT, default=6, help="Variants to make of each volume, and to synthesise.")
-@click.option("--blocks", type=_COUNT, default=360, help="Blocks to scan and denoise before training starts.")
+@click.option("--simulate", type=_COUNT, default=24, help="Blocks to take from every million voxels.")
 @click.option("--lungs", type=PATH, help="A folder of thin-slice CT, which lends its vessels.")
-def train_mri_thin(data: Path, simulate: int, blocks: int, lungs: Path | None, **settings: Any) -> None:
-    """Make the shipped network that joins thin MR slices again, from the high-SNR magnitude volumes below DATA."""
+def train_mri_thin(data: Path, simulate: int, lungs: Path | None, **settings: Any) -> None:
+    """Make the shipped 3D network for MRI again, from the high-SNR magnitude volumes below DATA."""
     run = _Run("mri-thin", **settings)
-    from taskdenoise.training.mri_thin import ThinMriTask, prepare_passes
+    from taskdenoise.training.mri_thin import ThinMriTask, prepare_anatomies
 
     with progress_bar("Preparing scans") as (bar, line):
         folders = [data, *filter(None, [lungs])]
-        split = prepare_passes(folders, simulate, blocks, run.seed, lambda: bar.advance(line), run.workers)
+        split = prepare_anatomies(folders, simulate, run.seed, lambda: bar.advance(line), run.workers)
     run.train(ThinMriTask(split, **run.task_options), run.rate / 3)

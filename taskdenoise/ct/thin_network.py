@@ -11,9 +11,10 @@ from torch.nn import functional as F
 
 from taskdenoise.ct.fast_network import FastNetwork, halved, local_noise_level, pixel_shuffled, tissue_and_noise
 from taskdenoise.ct.shared_noise import compared, unlikeness
-from taskdenoise.runtime.blocks import Block, Pointwise
+from taskdenoise.runtime.blocks import Pointwise
 from taskdenoise.runtime.precision import lowered
-from taskdenoise.runtime.streaming import Stage, State
+from taskdenoise.runtime.streaming import Stage, State, all_at_once
+from taskdenoise.runtime.thin_blocks import ThinBlock, block_stages, enlarged_and_joined
 
 THICKEST_STEP_MM, FINEST_PIXEL_MM = 2.6, 0.3
 _TRAINED_MM = {"step": (0.4, THICKEST_STEP_MM), "pixel": (0.25, 1.2)}
@@ -39,25 +40,6 @@ def network_reach(depths: Sequence[int]) -> int:
     return 2 + sum(depths)
 
 
-class ThinBlock(Block):
-    """First mixes each pixel's features with those of the same place in the next slices."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__(width)
-        self.before, self.own, self.after = (nn.Parameter(torch.zeros(width, width, 1, 1)) for _ in range(3))
-
-    def among(self, features: Tensor, before: Tensor, after: Tensor) -> Tensor:
-        """It works on rows of pixels, where products are summed in place and nothing is copied."""
-        # What is taken from the neighbours is given up by the slice, so that a mean is easy to learn.
-        rest = (self.own - self.before - self.after).flatten(1) + torch.eye(len(self.own), device=self.own.device)
-        mixed = _rows(features) @ _matrix(rest, features)
-        mixed.addmm_(_rows(before), _matrix(self.before, mixed)).addmm_(_rows(after), _matrix(self.after, mixed))
-        seen = self.look(_images(mixed, features)).relu_()
-        keep = _rows(F.conv2d(seen, self.keep.weight, self.keep.bias).sigmoid_())
-        kept = keep * mixed if torch.is_grad_enabled() else mixed.mul_(keep)
-        return _images(kept.addmm_(_rows(seen), _matrix(self.add.weight, seen)), features)
-
-
 class ThinNetwork(FastNetwork):
     """Its new layers start at zero, so it can go on from the weights of the network for single slices.
 
@@ -74,25 +56,15 @@ class ThinNetwork(FastNetwork):
         """The first takes [n, 1, y, x] HU, and the last gives their noise. `voxels` holds `Voxel.encoded` rows."""
         levels: list[tuple[Iterable[Any], Callable[..., State]]] = [
             ([self.encode_middle], self._down),
-            (self.coarse, partial(_up, self.up_to_middle)),
-            (self.decode_middle, partial(_up, self.up_to_fine)),
+            (self.coarse, partial(enlarged_and_joined, self.up_to_middle)),
+            (self.decode_middle, partial(enlarged_and_joined, self.up_to_fine)),
             (self.decode_fine, self._finish),
         ]
-        runs: list[Callable[..., State]] = [partial(self._begin, voxels, precision)]
-        for (*inner, last), leave in levels:
-            runs += [*(partial(_block_stage, block, None) for block in inner), partial(_block_stage, last, leave)]
-        return [Stage(run, 1) for run in runs]
+        return block_stages(partial(self._begin, voxels, precision), levels)
 
     def volumes(self, hu: Tensor, voxels: Tensor, precision: torch.dtype) -> Tensor:
         """Denoise [z, n, y, x] HU at once, as training does. Beyond each end lies the mirror image."""
-        depth, count = hu.shape[:2]
-        state: State = (hu.flatten(0, 1)[:, None],)
-        for stage in self.stages(voxels.repeat(depth, 1), precision):
-            features = state[0].permute(0, 2, 3, 1)  # or the gradients would come back in another layout
-            mirrored = torch.cat([features[count : 2 * count], features, features[-2 * count : -count]])
-            before, after = (part.permute(0, 3, 1, 2) for part in (mirrored[: -2 * count], mirrored[2 * count :]))
-            state = stage.run(state, before, after)
-        return hu - state[0].reshape(hu.shape)
+        return hu - all_at_once(self.stages(voxels.repeat(len(hu), 1), precision), hu[:, :, None]).view_as(hu)
 
     def _begin(self, voxels: Tensor, precision: torch.dtype, state: State, before: Tensor, after: Tensor) -> State:
         centre = state[0]
@@ -123,27 +95,3 @@ class ThinNetwork(FastNetwork):
 
     def _finish(self, fine: Tensor, unit: Tensor) -> State:
         return (pixel_shuffled(self.noise(fine).float().mul_(unit)),)
-
-
-def _rows(features: Tensor) -> Tensor:
-    return features.permute(0, 2, 3, 1).flatten(0, 2)
-
-
-def _images(rows: Tensor, like: Tensor) -> Tensor:
-    return rows.view(len(like), *like.shape[2:], -1).permute(0, 3, 1, 2)
-
-
-def _matrix(weight: Tensor, like: Tensor) -> Tensor:
-    return weight.flatten(1).to(like.dtype).T
-
-
-def _block_stage(
-    block: ThinBlock, following: Callable[..., State] | None, state: State, before: Tensor, after: Tensor
-) -> State:
-    with lowered(before):
-        state = (block.among(state[0], before, after), *state[1:])
-        return following(*state) if following else state
-
-
-def _up(layer: nn.Module, features: Tensor, skipped: Tensor, *kept: Tensor) -> State:
-    return layer(features).add_(skipped), *kept

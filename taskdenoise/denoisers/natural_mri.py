@@ -10,6 +10,7 @@ from taskdenoise.core.arrays import Array, Floats, Mask
 from taskdenoise.core.planes import Planes
 from taskdenoise.denoisers.natural import FREQUENCIES, falling_envelope, put_back_gain
 from taskdenoise.mri.noise_model import BANDS, NoiseModel
+from taskdenoise.mri.phase import direction_of
 from taskdenoise.runtime.streaming import mirrored, widened
 
 _NOISE_LEFT = 0.56
@@ -62,7 +63,7 @@ def _faint_part(made: Denoised, floor: float) -> Floats:
     """Return what the network removed along the signal's phase, but for the floor."""
     given, smooth, mask = made
     if np.iscomplexobj(given):
-        given, smooth = (given * _direction(smooth).conj()).real, np.abs(smooth)
+        given, smooth = (given * direction_of(smooth).conj()).real, np.abs(smooth)
     elif not floor:
         return np.asarray((given - smooth) * ~mask)
     # How a Rician mean exceeds its signal. The height is fitted, since filters and coil combination change it.
@@ -78,7 +79,7 @@ def _put_back(made: Denoised, faint: Floats, floor: float) -> Array:
     given, smooth, _ = made
     if not np.iscomplexobj(given):
         return np.where(smooth < 0, smooth, _above_zero(smooth, faint)) if floor else smooth + faint
-    size, direction = np.abs(smooth), _direction(smooth)
+    size, direction = np.abs(smooth), direction_of(smooth)
     # Noise across the phase only lifts a dark magnitude. In bright tissue it may hold a change of phase.
     across = (given * direction.conj()).imag * (np.float32(_NOISE_LEFT) * size**2 / (size**2 + _HALF_PHASE_SNR**2))
     return np.asarray((_above_zero(size, faint) + 1j * across) * direction)
@@ -88,11 +89,6 @@ def _above_zero(smooth: Floats, faint: Floats) -> Floats:
     """Cutting off negative values would lift the mean of air, so it starts lower."""
     lift = _CUT_OFF_LIFT * np.exp(-(np.minimum(np.abs(smooth) / _CUT_OFF_REACH, 5) ** 2))
     return np.asarray(np.maximum(smooth + faint - lift, 0))
-
-
-def _direction(values: Array) -> Array:
-    size = np.abs(values)
-    return np.divide(values, size, out=np.ones_like(values), where=size > 1e-12)
 
 
 def _gains(noise: NoiseModel, shape: tuple[int, ...], planes: Planes, reach: int) -> list[Floats]:

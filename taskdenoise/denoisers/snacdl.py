@@ -12,7 +12,7 @@ from taskdenoise.denoisers.interface import Analysis, Denoiser, Maps, Scan, are_
 from taskdenoise.denoisers.natural_mri import Denoised, shared_slices, with_natural_look
 from taskdenoise.denoisers.series import analyse_series
 from taskdenoise.denoisers.settings import MriSettings
-from taskdenoise.mri.denoise import Stack, in_units_of, joiner, load_network, run_length
+from taskdenoise.mri.denoise import Stack, in_units_of, load_network, run_length, thin_runner
 from taskdenoise.mri.noise_model import NoiseModel
 from taskdenoise.mri.noise_spectrum import reader
 from taskdenoise.mri.scan import MriScan
@@ -99,7 +99,7 @@ class SnacAnalysis(Analysis):
         level = self.noise_model(settings).typical
         found: dict[str, object] = {"NoiseLevelUsed": f"{level:.6g}", "NoiseWeightsSha256": reader().weights_sha256}
         if self._stack(self.scan.shape[0]).is_thin:
-            found["ThinWeightsSha256"] = joiner("cpu").weights_sha256
+            found["ThinWeightsSha256"] = thin_runner("cpu").weights_sha256
         return found
 
     def summary(self) -> dict[str, Any]:

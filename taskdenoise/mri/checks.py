@@ -61,8 +61,9 @@ def is_signed(image: Array) -> bool:
     if below.size < 0.05 * sample.size:
         return False
     # Signed air has as many values, and as large, on each side of zero.
-    reach = np.quantile(below, 0.9)
-    return bool(np.count_nonzero((sample > 0) & (sample < reach)) < 1.5 * below.size)
+    usual, reach = np.quantile(below, (0.5, 0.9))
+    is_even = usual > 0.15 * reach  # unlike the ripples that resampling leaves in a mask, which die away
+    return bool(is_even and np.count_nonzero((sample > 0) & (sample < reach)) < 1.5 * below.size)
 
 
 def check_finite(values: Array, name: str) -> None:

@@ -3,32 +3,29 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from torch import Tensor, nn
 
 from taskdenoise.core.arrays import Array, Progress
 from taskdenoise.core.blur import blur
 from taskdenoise.core.planes import nearest_slices
 from taskdenoise.core.resampling import resize
 from taskdenoise.mri import thin_network
-from taskdenoise.mri.network import PlainCdlNet, SnacNetwork
+from taskdenoise.mri.network import MODEL, PlainCdlNet, SnacNetwork
 from taskdenoise.mri.noise_model import NoiseModel, neighbour_step
 from taskdenoise.mri.patches import without_spikes
 from taskdenoise.mri.rician import stabilise
-from taskdenoise.mri.slice_denoise import BOTH_VIEWS, denoised_slice, signal_and_removed
+from taskdenoise.mri.slice_denoise import denoised_slice
+from taskdenoise.mri.thin_stream import thin_results
 from taskdenoise.runtime.parallel import advance_streams, runs_of, thread_count
 from taskdenoise.runtime.runner import Runner
-from taskdenoise.runtime.streaming import mirrored
-from taskdenoise.runtime.tiles import tiled
 from taskdenoise.runtime.weight_files import read_model
 
 _CLEARLY_NEGATIVE = -3.0  # inversion recovery can give such values, and they stay
-_FEWEST_THIN_SLICES = 3
-_THIN_REACH_IN_PLANE = 32
+_FEWEST_THIN_SLICES = 5
+_MOST_SHARED = 0.9  # slices whose noise is more alike have nothing to tell each other
 _LONGEST_RUN = 128
 _last_built: dict[tuple[str, str], Runner] = {}
 
@@ -43,7 +40,12 @@ def load_network(model: str, weights: Path | str | None, device: str) -> Runner:
 
 
 @cache
-def joiner(device: str) -> Runner:
+def _shipped_sha256() -> str:
+    return read_model(MODEL).sha256
+
+
+@cache
+def thin_runner(device: str) -> Runner:
     return Runner(thin_network.ThinMriNetwork, read_model(thin_network.MODEL), device)
 
 
@@ -103,25 +105,33 @@ class Stack:
         return neighbour_step(self.noise.slice_correlation) * ("fine_layers" in self.runner.options)
 
     @property
+    def _is_shipped(self) -> bool:
+        return self.runner.weights_sha256 == _shipped_sha256()
+
+    @property
     def is_thin(self) -> bool:
+        """Other weights than the shipped ones apply to every scan, so they go slice by slice."""
         return (
-            bool(self._neighbour_step) and self.count >= _FEWEST_THIN_SLICES and self.step <= thin_network.WIDEST_STEP
+            self.count >= _FEWEST_THIN_SLICES
+            and self.step <= thin_network.WIDEST_STEP
+            and self.noise.slice_correlation <= _MOST_SHARED
+            and self._is_shipped
         )
 
     @property
     def reach(self) -> int:
         """How many slices each way a result depends on, away from the ends."""
-        return self._neighbour_step + thin_network.REACH * self.is_thin
+        return thin_network.REACH if self.is_thin else self._neighbour_step
 
     def denoised(self, read: Callable[[int], Array], indices: range) -> Iterator[tuple[Array, Array]]:
         """Yield each wanted slice and its result. `read` gives the same slice of several volumes, as [n, y, x]."""
-        prepared = lru_cache(4 * self.reach + 4)(lambda index: self._prepared(read(index)))
-        first = lru_cache(2 * thin_network.REACH + 1)(partial(self._first, prepared))
-        for index in indices:
-            result = first(index)[0]
-            if self.is_thin:
-                near = range(index - thin_network.REACH, index + thin_network.REACH + 1)
-                result = self._joined(result, np.stack([first(mirrored(k, self.count))[1] for k in near], 2))
+        prepared = lru_cache(2 * self.reach + 16)(lambda index: self._prepared(read(index)))
+        if self.is_thin:
+            runners = thin_runner(self.runner.choice.device.type), self.runner
+            results = thin_results(*runners, lambda k: prepared(k).white, self.count, self.noise, self.step, indices)
+        else:
+            results = (self._with_neighbours(prepared, index) for index in indices)
+        for index, result in zip(indices, results, strict=True):
             yield prepared(index).given, self._finished(prepared(index), result)
 
     def _prepared(self, given: Array) -> _Slice:
@@ -132,30 +142,13 @@ class Stack:
         calm = stabilise(np.maximum(calm, 0), self.noise.floor * float(passed)) if self.noise.floor else calm
         return _Slice(given, spikes, calm, self.noise.filtering.undo(calm))
 
-    def _first(self, prepared: Callable[[int], _Slice], index: int) -> tuple[Array, Array]:
-        """Thin slices take turns at the two views, since they are averaged afterwards."""
+    def _with_neighbours(self, prepared: Callable[[int], _Slice], index: int) -> Array:
         others = [k for k in nearest_slices(index, self.count, self._neighbour_step)[1:] if k != index]
-        stacks, has_floor = np.stack([prepared(k).white for k in (index, *others)], 1), bool(self.noise.floor)
+        stacks = np.stack([prepared(k).white for k in (index, *others)], 1)
         missing = self.noise.filtering.missing_noise(stacks.shape[1:]) if np.iscomplexobj(stacks) else 0.0
-        views = (bool(index % 2),) if self.is_thin else BOTH_VIEWS
-        result = denoised_slice(self.runner, stacks, views, has_floor=has_floor, missing=missing)
-        return result, signal_and_removed(stacks[:, 0], result, has_floor=has_floor) if self.is_thin else result
-
-    def _joined(self, own: Array, near: Array) -> Array:
-        step, is_complex = self.step * float(np.prod(self.noise.filtering.band)) ** 0.5, np.iscomplexobj(own)
-        facts = thin_network.facts_of(
-            step, self.noise.slice_correlation, has_floor=bool(self.noise.floor), is_complex=is_complex
-        )
-
-        def run(network: nn.Module, both: Tensor) -> Any:
-            return network(*both.chunk(2, 1), both.new_tensor(facts).expand(len(both), -1))
-
-        apply = partial(joiner(self.runner.choice.device.type), run)
-        change = tiled(apply, np.concatenate(near, 1), reach=_THIN_REACH_IN_PLANE, multiple=4)
-        if not is_complex:
-            return np.asarray(own + change)
-        size = near[0, :, thin_network.REACH]
-        return np.asarray(own * ((size + change).clip(min=0) / size.clip(min=1e-6)))
+        # With neighbours, a second view gains the shipped network only 0.04 dB.
+        twice = not (others and self._is_shipped) or bool(np.ndim(missing))
+        return denoised_slice(self.runner, stacks, has_floor=bool(self.noise.floor), twice=twice, missing=missing)
 
     def _finished(self, own: _Slice, result: Array) -> Array:
         filtering = self.noise.filtering

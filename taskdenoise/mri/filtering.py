@@ -72,17 +72,17 @@ class Filtering:
         if self.power is None:
             return 0.0
         noise = complex_noise(shape, np.random.default_rng(0))
-        noise *= np.sqrt(1 - np.minimum(self._gain(shape[-2:]) / _LEAST_GAIN, 1) ** 2)
+        noise *= np.sqrt(1 - np.minimum(self.gain(shape[-2:]) / _LEAST_GAIN, 1) ** 2)
         return np.asarray(fft.idctn(noise, axes=(-2, -1), norm="ortho"))
 
     def _filtered(self, images: Array, exponent: int) -> Array:
         if self.power is None:
             return images
         spectrum = fft.dctn(images, axes=(-2, -1))
-        spectrum *= np.maximum(self._gain(images.shape[-2:]), _LEAST_GAIN) ** exponent
+        spectrum *= np.maximum(self.gain(images.shape[-2:]), _LEAST_GAIN) ** exponent
         return np.asarray(fft.idctn(spectrum, axes=(-2, -1), overwrite_x=True))
 
-    def _gain(self, shape: tuple[int, ...]) -> Array:
+    def gain(self, shape: tuple[int, ...]) -> Array:
         assert self.power is not None
         rows, columns = (between_bands(len(self.power), length) for length in shape)
         return np.asarray(rows @ np.sqrt(self.power) @ columns.T)

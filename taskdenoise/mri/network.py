@@ -11,22 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from taskdenoise.core.arrays import Array
-from taskdenoise.mri.cdlnet import CdlNet, cosine_filters, widened
+from taskdenoise.mri.cdlnet import CdlNet, cosine_filters, local_mean, widened
 from taskdenoise.mri.rician import stabilise
 
 MODEL = "snacdl"
-_MEAN_CELL = 4
 _NEIGHBOUR_FILTERS = 12
 _REAL_NOISE, _AIR_MEAN = 0.75, 0.75  # the second is that of a stabilised magnitude
 _MOST_UNLIKE = 40.0  # a neighbour that differs by far more than in training would show through
-
-
-def local_mean(images: Tensor) -> Tensor:
-    """CDLNet codes what is left after the mean. A local one makes a crop give what the whole slice would."""
-    coarse = F.avg_pool2d(images, _MEAN_CELL)
-    for _ in range(2):
-        coarse = F.avg_pool2d(coarse, 3, 1, 1, count_include_pad=False)
-    return F.interpolate(coarse, scale_factor=_MEAN_CELL, mode="bilinear")
 
 
 class SnacNetwork(nn.Module):
@@ -58,8 +49,7 @@ class SnacNetwork(nn.Module):
 
         `neighbours` holds two stabilised magnitudes, and `sigma` is an [n, 1, y, x] noise map.
         """
-        mean = local_mean(image)
-        first = mean + self.phase(image - mean, sigma, _magnitude(image))
+        first = self.first_stage(image, sigma)
         found = _magnitude(first.detach())
         direction = first.detach() / found.clamp(min=1e-12)
         along = (image * direction).sum(1, keepdim=True)
@@ -67,6 +57,11 @@ class SnacNetwork(nn.Module):
         power = found**4
         trust = power / (power + (sigma * self.faintest.exp()) ** 4)
         return torch.lerp(first, self._denoise_real(along, neighbours, sigma, mode=0) * direction, trust), first
+
+    def first_stage(self, image: Tensor, sigma: Tensor) -> Tensor:
+        mean = local_mean(image)
+        first: Tensor = mean + self.phase(image - mean, sigma, _magnitude(image))
+        return first
 
     def denoise_magnitude(self, image: Tensor, neighbours: Tensor | None) -> Tensor:
         """Return the signal behind an [n, 1, y, x] stabilised magnitude, without the Rician bias."""

@@ -9,7 +9,7 @@ from scipy import fft
 from taskdenoise.core.arrays import Array, Mask
 from taskdenoise.mri.noise_map import Evidence, evidence_of, noise_map
 from taskdenoise.mri.noise_model import BANDS, KnownNoise, LazySlices, NoiseModel, Slices
-from taskdenoise.mri.noise_spectrum import Grain, read_grain
+from taskdenoise.mri.noise_spectrum import MOST_DOUBT, Grain, read_grain
 from taskdenoise.mri.patches import BLOCK, RING, emptied, even_starts, flattest, patches_with_data, without_spikes
 
 _SAMPLED_PAIRS, _MOST_BLOCKS = 6, 3000
@@ -22,7 +22,7 @@ def read_noise(images: Slices, known: KnownNoise | None = None, *, is_signed: bo
     known, count = known or KnownNoise(), len(images)
     has_floor = not (is_signed or np.iscomplexobj(images[count // 2]))
 
-    @lru_cache(maxsize=32)
+    @lru_cache(maxsize=64)
     def mask(index: int) -> Mask:
         empty = emptied(images[index], has_floor=has_floor)
         empty = empty if known.level is None else empty | (known.level[index] == 0)
@@ -81,6 +81,9 @@ def _grain(sample: Array, has_floor: bool) -> Grain:
 def _levels(scanned: Slices, sampled: list[int], grain: Grain, has_floor: bool) -> LazySlices:
     shape, usual = scanned[len(scanned) // 2].shape, np.float32(grain.unit * grain.filtering.noise_passed)
 
+    # Where texture may be all that was read, no more than the weakest noise is sure.
+    trust = float(np.clip(1 - grain.doubt / MOST_DOUBT, 0, 1))
+
     @lru_cache(maxsize=64)
     def against(index: int, usual_fine: float) -> Evidence:
         white = grain.filtering.undo_masked(scanned[index] / np.float32(grain.unit))
@@ -92,12 +95,13 @@ def _levels(scanned: Slices, sampled: list[int], grain: Grain, has_floor: bool) 
         fines = [each.fine for k in sampled if 1 / _EVEN < (each := against(k, 1.0)).scale < _EVEN]
         return against(index, float(np.median(fines or [1.0])))
 
-    @lru_cache(maxsize=32)
+    @lru_cache(maxsize=64)
     def level(index: int) -> Array:
         if not usual:
             return np.zeros(shape, np.float32)
         near = [evidence(k) for k in range(max(0, index - _NEAR), min(len(scanned), index + _NEAR + 1))]
-        return usual * noise_map(evidence(index), near, shape)
+        read = noise_map(evidence(index), near, shape)
+        return usual * np.minimum(read, read**trust)
 
     return LazySlices(len(scanned), level)
 

@@ -14,6 +14,8 @@ from taskdenoise.mri.patches import patches_and_area, patches_with_data, plain_l
 from taskdenoise.runtime.runner import Runner
 from taskdenoise.runtime.weight_files import read_model
 
+MOST_DOUBT = 0.2
+"""Beyond this, the user is asked for the level."""
 _MOST_PATCHES, _MOST_CUTS = 1500, 3
 _AIR_PATCH, _MOST_MISREAD, _AIR_AGREES = 24, 0.07, 0.2
 _TELLING_AREA = 4700  # of a slice, since its neighbours repeat its texture

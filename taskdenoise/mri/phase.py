@@ -10,6 +10,11 @@ _CLEAR_PEAK = 2.5  # times the power at the centre, which noise alone does not r
 _LEAST_PHASE_NOISE = 0.15  # of the magnitude's
 
 
+def direction_of(values: Array) -> Array:
+    size = np.abs(values)
+    return np.divide(values, size, out=np.ones_like(values), where=size > 1e-12)
+
+
 def phase_ramps(images: Array) -> Array:
     """Return the factors that hold the mean slope of phase of each complex [n, y, x] image."""
     steps = ([np.vdot(image[:-1], image[1:]), np.vdot(image[:, :-1], image[:, 1:])] for image in images)

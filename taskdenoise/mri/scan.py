@@ -12,12 +12,11 @@ from taskdenoise.mri.coil_scan import CoilScan
 from taskdenoise.mri.coils import Combined
 from taskdenoise.mri.noise import read_noise, typical_level
 from taskdenoise.mri.noise_model import KnownNoise, LazySlices, NoiseModel
+from taskdenoise.mri.noise_spectrum import MOST_DOUBT
 from taskdenoise.mri.patches import masked, sampled_slices
 from taskdenoise.mri.phase import centring, has_measured_phase
 from taskdenoise.mri.sources import without_phase
 from taskdenoise.runtime.parallel import for_each_slice
-
-_MOST_DOUBT = 0.2
 
 
 class MriScan:
@@ -114,7 +113,7 @@ class MriScan:
         ask = f"If you know its level, give it with {option('noise_level')}."
         if not self.noise.typical:
             return f"No noise could be read in {self._name}, so it is left as it is. {ask}" * bool(self._tissue)
-        if self.noise.doubt > _MOST_DOUBT:
+        if self.noise.doubt > MOST_DOUBT:
             return f"The noise in {self._name} cannot be told from its detail, so a low level is assumed. {ask}"
         return ""
 

@@ -1,5 +1,7 @@
 """Denoising one slice with its two neighbours. Values are in units of white noise."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,27 +10,33 @@ from taskdenoise.core.arrays import Array
 from taskdenoise.core.blur import blur
 from taskdenoise.mri.dynamic_range import within_range
 from taskdenoise.mri.network import PlainCdlNet, SnacNetwork, network_inputs
-from taskdenoise.mri.phase import phase_ramps
-from taskdenoise.mri.rician import stabilised_mean, with_faint_signal
+from taskdenoise.mri.phase import direction_of, phase_ramps
+from taskdenoise.mri.rician import with_faint_signal
 from taskdenoise.runtime.runner import Runner
 from taskdenoise.runtime.tiles import tiled
 
-BOTH_VIEWS = (False, True)
 _REACH = 128
 _LIFT = 10.0  # so far from zero, signed values are not taken for a floor
 
 
 def denoised_slice(
-    runner: Runner, stacks: Array, views: tuple[bool, ...], *, has_floor: bool, missing: Array | float = 0.0
+    runner: Runner,
+    stacks: Array,
+    *,
+    has_floor: bool,
+    twice: bool,
+    missing: Array | float = 0.0,
+    run: Callable[..., Tensor] | None = None,
 ) -> Array:
     """Take [n, 1 or 3, y, x] (a slice, then any neighbours) and return [n, y, x]. Magnitudes must be stabilised.
 
-    Turned, and shifted against its stride, the network makes other errors, which averaging the views reduces.
+    Turned, and shifted against its stride, the network makes other errors, which looking `twice` reduces.
     It takes noise with gaps in its spectrum for signal, so it is shown `missing` as well, with a sign for each view.
     """
+    views = (False, True) if twice else (False,)
 
     def apply(piece: Array) -> Array:
-        return runner(_run, *network_inputs(piece))
+        return runner(run or _run, *network_inputs(piece))
 
     def view(shown: Array, is_turned: bool) -> Array:
         if not is_turned:
@@ -51,12 +59,15 @@ def denoised_slice(
     return np.asarray(within_range(in_views, stacks + lift[:, None]) - lift)
 
 
-def signal_and_removed(given: Array, result: Array, *, has_floor: bool) -> Array:
-    """Return real [2, ...]: the result, and the noise that was removed along its phase, without any floor."""
-    if np.iscomplexobj(given):
-        size = np.abs(result)
-        return np.stack([size, (given * result.conj()).real / size.clip(min=1e-12) - size])
-    return np.stack([result, given - (stabilised_mean(result) if has_floor else result)])
+def along_phase(runner: Runner, images: Array, missing: Array | float = 0.0) -> tuple[Array, Array]:
+    """Return the part of complex [n, y, x] images that lies along their signal's phase, and that direction."""
+    rough = denoised_slice(runner, images[:, None], has_floor=False, twice=False, missing=missing, run=_first_stage)
+    direction = direction_of(rough)
+    return (images * direction.conj()).real, direction
+
+
+def _first_stage(network: SnacNetwork, image: Tensor) -> Tensor:
+    return torch.complex(*network.first_stage(image, torch.ones_like(image[:, :1])).unbind(1))
 
 
 def _run(network: SnacNetwork | PlainCdlNet, image: Tensor, neighbours: Tensor | None = None) -> Tensor:

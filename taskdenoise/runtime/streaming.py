@@ -50,6 +50,17 @@ def streamed(
     return (state for _, state in states)
 
 
+def all_at_once(stages: Sequence[Stage], slices: Tensor) -> Tensor:
+    """As `streamed`, for training on [z, n, channel, y, x]. Each stage reaches one slice."""
+    depth, count = slices.shape[:2]
+    state: State = (slices.flatten(0, 1),)
+    for stage in stages:
+        features = state[0].permute(0, 2, 3, 1)  # or the gradients would come back in another layout
+        padded = torch.cat([features[count : 2 * count], features, features[-2 * count : -count]])
+        state = stage.run(state, *(part.permute(0, 3, 1, 2) for part in (padded[: -2 * count], padded[2 * count :])))
+    return state[0].unflatten(0, (depth, count))
+
+
 def _slabs(indices: range, start: int, length: int) -> Iterator[list[int]]:
     """Each stage's slabs end as far beyond the next one's as that reaches, so that none waits for a further slab."""
     return (list(part) for _, part in groupby(indices, lambda index: (index - start) // length))

@@ -15,6 +15,7 @@ from taskdenoise.core.progress import part_of
 from taskdenoise.core.staging import staged
 from taskdenoise.denoisers.interface import Scan
 from taskdenoise.mri.network import MODEL, SnacNetwork
+from taskdenoise.mri.thin_network import WIDEST_STEP
 from taskdenoise.runtime.devices import choose_device
 from taskdenoise.runtime.runner import Runner
 from taskdenoise.runtime.weight_files import read_model
@@ -68,9 +69,11 @@ def adapt(
             return False, f"Nothing was saved: on the data held back, {measured}. {obstacle}"
         with staged(output) as draft:
             draft.write_bytes(trained.read_bytes())
+    is_thin = any(scan.planes.slice_mm <= WIDEST_STEP * scan.planes.pixel_mm for scan in scans)
     return True, (
         f'Saved the model "{name}": on the data held back, the squared error fell by {gain.share:.0%} '
         f"± {gain.doubt:.1%}. Other scans like these will gain somewhat less. Use it for no other kind."
+        + " On thin slices it takes the place of the 3D network, which may do better. Compare the two." * is_thin
     )
 
 

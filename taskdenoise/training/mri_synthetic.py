@@ -39,7 +39,7 @@ class _Painter:
 
     def _scanned(self, values: Tensor) -> Anatomy:
         """Cut its k-space, which rings, and now and then thicken its slices."""
-        scale, thickness = self._rng.uniform(0.55, 0.9), self._rng.choice([1, 2, 3, 4], p=[0.65, 0.15, 0.1, 0.1])
+        scale, thickness = self._rng.uniform(0.55, 0.9), self._rng.choice([1, 2], p=[0.8, 0.2])
         for axis, length in enumerate(_DRAWN):
             values = torch.fft.irfft(torch.fft.rfft(values, dim=axis), round(scale * length), axis)
         values = F.avg_pool3d(values[None], (int(thickness), 1, 1))[0]
