@@ -20,6 +20,7 @@ from taskdenoise.denoisers.settings import MriSettings
 from taskdenoise.io.reading import read_all_volumes
 from taskdenoise.mri.noise import read_noise
 from taskdenoise.mri.noise_model import BANDS, KnownNoise
+from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.simulation import complex_noise, tissue_level
 
 
@@ -88,21 +89,22 @@ def scan_of(case, volume, snr, rng):
 
 def scores(case, volume, snr, rng):
     noisy, truth, tissue, known = scan_of(case, volume.slices.astype(np.float32), snr, rng)
-    planes, errors = acquired_planes(volume.planes.spacing_mm), []
+    planes, errors, warnings = acquired_planes(volume.planes.spacing_mm), [], []
     for given in (KnownNoise(), known):
         made = pipeline.denoise([Scan(noisy, planes, "It", known_noise=given)], MriSettings(look="smooth"))
         errors.append(made.frames[0].result - truth)
+        warnings.append(made.warning)
     before, read, told = (np.mean((error / known.level)[tissue] ** 2) for error in (noisy - truth, *errors))
     levels = [read_noise(np.ascontiguousarray(x)).typical for x in (noisy, noisy[:, :, ::-1], noisy[::-1], noisy.mT)]
     turned = 0 if case.after is stepped else np.abs(np.divide(levels, levels[0]) - 1).max()
-    ratio = np.median((np.asarray(read_noise(noisy).level) / known.level)[tissue])
-    return 10 * np.log10(before / read), 10 * np.log10(told / read), ratio, turned
+    ratio = np.median((np.asarray(MriScan(noisy, "It").noise.level) / known.level)[tissue])
+    return 10 * np.log10(before / read), 10 * np.log10(told / read), ratio, turned, bool(warnings[0])
 
 
 def rows(volumes, snrs):
     for (name, case), snr in product(CASES.items(), snrs):
         found = [scores(case, volume, snr, np.random.default_rng(k)) for k, volume in enumerate(volumes)]
-        gain, loss, ratio, turned = np.transpose(found)
+        gain, loss, ratio, turned, asked = np.transpose(found)
         yield [
             name,
             snr,
@@ -110,6 +112,7 @@ def rows(volumes, snrs):
             f"{loss.mean():+.2f} ({loss.min():+.2f})",
             f"{ratio.min():.2f} to {ratio.max():.2f}",
             f"{turned.max():.1%}",
+            int(asked.sum()),
         ]
 
 
@@ -119,7 +122,7 @@ def rows(volumes, snrs):
 @click.option("--every", default=1, help="Take one volume in this many.")
 def main(test, snrs, every):
     volumes = [volume for _, volume in read_all_volumes(test)][::every]
-    header = ["Scan", "SNR", "Gain (worst)", "Against true noise (worst)", "Level over true", "Mirrored"]
+    header = ["Scan", "SNR", "Gain (worst)", "Against true noise (worst)", "Level over true", "Mirrored", "Asked"]
     print_table(header, rows(volumes, snrs))
 
 

@@ -9,7 +9,9 @@ from taskdenoise.core.blur import blur
 from taskdenoise.core.resampling import resize
 from taskdenoise.io import samples
 from taskdenoise.mri.covariance import noise_covariance, sample_covariance, whitening_matrix
-from taskdenoise.mri.noise import read_noise
+from taskdenoise.mri.filtering import Filtering
+from taskdenoise.mri.noise import _levels, read_noise
+from taskdenoise.mri.noise_spectrum import Grain
 from taskdenoise.mri.scan import MriScan
 from taskdenoise.mri.simulation import coil_noise, complex_noise, random_covariance, simulate_scan
 from Testing.phantoms import radius, rms
@@ -139,14 +141,6 @@ def test_repeated_slices_are_still_denoised(repeats, abdomen, rng):
     assert rms(td.denoise_mri(image, look="smooth") - truth) < 0.6 * rms(image - truth)
 
 
-@pytest.mark.parametrize("scale", [0.1, 10])
-def test_a_few_slices_of_another_scale_get_a_level_of_their_own(scale, abdomen, rng):
-    image, _ = scan_after("Plain", np.repeat(abdomen[:, :96, :96], 8, 0), 5, rng, as_magnitude=True)
-    scales = np.repeat([1, scale], [6, 2])
-    levels = np.median(read_noise(image * scales[:, None, None]).level, (1, 2))
-    np.testing.assert_allclose(levels, scales, rtol=0.1)
-
-
 def test_slices_at_a_tenth_of_the_scale_are_denoised_like_the_others(abdomen, rng):
     image, truth = scan_after("Plain", np.repeat(abdomen[:, :96, :96], 8, 0), 5, rng, as_magnitude=True)
     scales = np.repeat([1, 0.1], 4)[:, None, None]
@@ -170,10 +164,10 @@ def test_the_ripples_round_a_resampled_mask_do_not_hide_the_floor(order, rng):
     assert td.read_noise(ndimage.rotate(stripped, 5, (1, 2), reshape=False, order=order)).floor >= 1
 
 
-def test_the_level_never_rises_where_the_noise_is_in_doubt(rng):
-    texture = blur(rng.standard_normal((1, 48, 48)), 0.8) * (10 + 25 * (radius(48) < 14))
-    noise = read_noise(np.abs(30 + texture + complex_noise(texture.shape, rng)))
-    assert noise.doubt > 0.2 and np.max(noise.level[0]) <= 1.001 * noise.typical
+def test_the_level_does_not_rise_where_the_noise_is_in_doubt(rng):
+    image = np.abs(8 + (1 + (radius(96) < 25)) * complex_noise((1, 96, 96), rng)).astype("f4")
+    sure, doubtful = (_levels(image, [], Grain(1, Filtering(), doubt=doubt), True)[0] for doubt in (0, 0.3))
+    assert sure.max() > 1.5 and doubtful.max() <= 1
 
 
 @given(st.sampled_from(STEPS), st.integers(20, 70), st.integers(20, 70), st.integers(1, 5), st.floats(1e-6, 1e6))

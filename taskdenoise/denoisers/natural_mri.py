@@ -22,7 +22,7 @@ _KNEE, _SLOPE = 0.25, 0.6
 _FULLY_FILTERED, _FILTERED_NOISE_LEFT = 0.75, 0.72
 """A k-space filter has already taken the noise that costs a small lesion least, so less of the rest can go."""
 _THICKEST_SHARED_MM, _REACH_MM, _MOST_SLICES = 1.95, 2.4, 4
-_SHARED, _HALVING_FREQUENCY = 0.53, 0.13
+_SHARED, _HALVING_FREQUENCY = 0.5, 0.13
 
 
 class Denoised(NamedTuple):

@@ -73,7 +73,8 @@ def adapt(
     return True, (
         f'Saved the model "{name}": on the data held back, the squared error fell by {gain.share:.0%} '
         f"± {gain.doubt:.1%}. Other scans like these will gain somewhat less. Use it for no other kind."
-        + " On thin slices it takes the place of the 3D network, which may do better. Compare the two." * is_thin
+        + " On thin slices it takes the place of the 3D network, which may do better. Compare the two."
+        * is_thin
     )
 
 
