@@ -48,6 +48,13 @@ def test_mri_is_the_same_on_both_devices(kind, rng):
     assert rms(on_gpu - on_cpu) < 1e-3 * rms(image - on_cpu)
 
 
+@pytest.mark.parametrize("kind", [np.asarray, np.abs])
+def test_thin_mr_slices_are_the_same_on_both_devices(kind, rng):
+    image = kind(simulate_scan(body(30, noise=0) + 1000, 5, rng, coils=1).coils[0])
+    on_gpu, on_cpu = (td.denoise_mri(image, spacing_mm=(1, 1, 1), device=device) for device in ("cuda", "cpu"))
+    assert rms(on_gpu - on_cpu) < 0.02 * rms(image - on_cpu)  # the CPU may work in bfloat16
+
+
 def test_the_worker_previews_on_the_gpu():
     worker, hu = Worker(), body(6)
     planes = choose_planes(hu.shape, (2, 1, 1), None)

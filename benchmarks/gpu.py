@@ -24,7 +24,10 @@ def mri_jobs():
     from taskdenoise.mri.simulation import simulate_scan
 
     image = simulate_scan(body(32, 256, noise=0) + 1000, 6, np.random.default_rng(0), coils=1).coils[0]
-    return {"MRI, complex 256 x 256": (td.denoise_mri, image)}
+    return {
+        f"MRI, complex 256 x 256, {step} mm slices": (partial(td.denoise_mri, spacing_mm=(step, 1, 1)), image)
+        for step in (1, 4)
+    }
 
 
 def row(name, denoise, volume):

@@ -106,12 +106,14 @@ def sphere_rows(rng):
 def speed_rows(volume, earlier):
     anatomy, rng = np.resize(volume.voxels[:, 64:320, 9:265], (64, 256, 256)), np.random.default_rng(0)
     noisy = (anatomy * (6 / tissue_level(anatomy)) + complex_noise(anatomy.shape, rng)).astype(np.complex64)
-    jobs = [(image, {"spacing_mm": (1, 1, 1)}) for image in (np.abs(noisy), noisy)]
-    ours, theirs = denoised_by(Path(__file__).parents[1], jobs), denoised_by(earlier, [(x, {}) for x, _ in jobs])
+    images = {"Magnitude": np.abs(noisy), "Complex": noisy}
+    earlier_made = denoised_by(earlier, [(image, {}) for image in images.values()])
     block = np.abs(noisy[:16, :96, :96])
     peer = seconds(lambda: rician_bm4d(block, 1.0)) * noisy.size / block.size
-    for name, parts, (_, now), (_, then) in zip(("Magnitude", "Complex"), (1, 2), ours, theirs, strict=True):
-        yield [name, now, now / then, f"{now / peer / parts:.4f}"]
+    for step in (1, 4):
+        made = denoised_by(Path(__file__).parents[1], [(x, {"spacing_mm": (step, 1, 1)}) for x in images.values()])
+        for name, parts, (_, now), (_, then) in zip(images, (1, 2), made, earlier_made, strict=True):
+            yield [f"{name}, {step} mm", now, now / then, f"{now / peer / parts:.4f}"]
 
 
 @click.command(help=__doc__)

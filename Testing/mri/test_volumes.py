@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import ndimage
 
 import taskdenoise as td
@@ -11,6 +13,7 @@ from taskdenoise.denoisers.settings import MriSettings
 from taskdenoise.mri.simulation import complex_noise, simulate_scan
 from taskdenoise.mri.sources import without_phase
 from Testing.phantoms import radius, rms
+from Testing.scanner_steps import scan_after
 
 THIN, THICK = (1.0, 1.0, 1.0), (4.0, 1.0, 1.0)
 
@@ -55,3 +58,36 @@ def test_the_plain_cdlnet_denoises(kind, abdomen, rng):
     scan = simulate_scan(abdomen, 4, rng, coils=1)
     noisy, truth = kind(scan.coils[0]), np.abs(scan.truth)
     assert rms(np.abs(td.denoise_mri(noisy, model="cdlnet", look="smooth")) - truth) < 0.62 * rms(np.abs(noisy) - truth)
+
+
+@pytest.mark.parametrize("kind", [np.abs, np.asarray])
+@pytest.mark.parametrize("snr", [30, 3000])
+def test_thin_slices_of_a_high_snr_keep_their_edges(kind, snr, rng):
+    truth = snr * (np.hypot(np.arange(-6, 6)[:, None, None] * 3, radius(64)) < 16) * (1 + np.arange(64) / 64)
+    noisy = kind(truth + complex_noise(truth.shape, rng))
+    result = td.denoise_mri(noisy, spacing_mm=THIN, look="smooth", noise=td.Noise(level=np.ones(truth.shape)))
+    error, before = (np.abs(each) - truth for each in (result, noisy))
+    assert np.abs(error).max() < 6 and rms(error[truth > 0]) < rms(before[truth > 0])
+
+
+@pytest.mark.parametrize(("signal", "within"), [(0, 0.2), (0.7, 0.15)])
+def test_thin_slices_tell_a_dim_part_from_air(signal, within, rng):
+    truth = np.where(radius(128) < 32, 8, signal)
+    result = td.denoise_mri(np.abs(truth + complex_noise((6, 128, 128), rng)), spacing_mm=THIN)
+    assert result[:, radius(128) > 42].mean() == pytest.approx(signal, abs=within)
+
+
+@pytest.mark.parametrize("as_magnitude", [False, True])
+@pytest.mark.parametrize("step", ["Zero-filled twice", "Fermi filter", "Linear, 1.5 times"])
+def test_thin_slices_with_filtered_noise_are_denoised(step, as_magnitude, organs, rng):
+    anatomy = np.pad(organs[:6], ((0, 0), (8, 8), (8, 8)))
+    image, truth = scan_after(step, anatomy, 4, rng, as_magnitude=as_magnitude)
+    result, tissue = td.denoise_mri(image, spacing_mm=THIN, look="smooth"), truth > 2
+    assert rms((np.abs(result) - truth)[tissue]) < 0.55 * rms((np.abs(image) - truth)[tissue])
+
+
+@given(st.integers(5, 9), st.integers(8, 40), st.integers(8, 40), st.sampled_from([np.abs, np.asarray, np.real]))
+def test_thin_slices_of_any_size_give_the_same_at_any_scale(depth, height, width, kind):
+    image = kind(4 + complex_noise((depth, height, width), np.random.default_rng(0)))
+    one, other = (td.denoise_mri(image * scale, spacing_mm=THIN, noise_level=scale) / scale for scale in (1, 2**-20))
+    assert one.shape == image.shape and rms(one - other) < 0.02

@@ -27,6 +27,7 @@ _CLEARLY_NEGATIVE = -3.0  # inversion recovery can give such values, and they st
 _FEWEST_THIN_SLICES = 5
 _MOST_SHARED = 0.9  # slices whose noise is more alike have nothing to tell each other
 _LONGEST_RUN = 128
+_KEPT_BEYOND_REACH = 10  # enough for a slab on a GPU
 _last_built: dict[tuple[str, str], Runner] = {}
 
 
@@ -125,7 +126,7 @@ class Stack:
 
     def denoised(self, read: Callable[[int], Array], indices: range) -> Iterator[tuple[Array, Array]]:
         """Yield each wanted slice and its result. `read` gives the same slice of several volumes, as [n, y, x]."""
-        prepared = lru_cache(2 * self.reach + 16)(lambda index: self._prepared(read(index)))
+        prepared = lru_cache(self.reach + _KEPT_BEYOND_REACH)(lambda index: self._prepared(read(index)))
         if self.is_thin:
             runners = thin_runner(self.runner.choice.device.type), self.runner
             results = thin_results(*runners, lambda k: prepared(k).white, self.count, self.noise, self.step, indices)

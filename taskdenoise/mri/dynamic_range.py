@@ -1,4 +1,4 @@
-"""Keeping a scan of high SNR within the range that the network was trained on, in units of the noise.
+"""Keeping a scan of high SNR within the range that the networks were trained on, in units of the noise.
 
 CDLNet rebuilds an image to about 1%. Far above the noise that is the larger error, and it spreads far from an edge.
 """
@@ -17,15 +17,26 @@ _HALF_TRUSTED_DETAIL = 24.0
 _LARGEST_CHANGE = 4.5  # noise is hardly ever more, so signal can lose no more
 
 
+class Compressed:
+    """[n, slice, y, x], to be `shown` to a network with the same noise but less contrast."""
+
+    def __init__(self, stacks: Array) -> None:
+        smooth = _blur(stacks, _SMOOTHING)
+        detail, excess = stacks - smooth, np.maximum(np.abs(smooth) / _BRIGHTEST_UNCHANGED, 1)
+        self.shown = smooth * ((1 + np.log(excess)) / excess) + _at_most(detail, _LARGEST_DETAIL)
+        self._given, self._detail, self._excess = stacks[:, 0], detail[:, 0], excess[:, 0]
+
+    def changed_like(self, denoised: Array) -> Array:
+        """Make the network's change to the first slice."""
+        change = denoised - self.shown[:, 0]
+        change -= _blur(change, 4.0) * (1 - 1 / self._excess)  # in bright parts, a smooth change is error, not noise
+        contrast = np.minimum(blur(np.abs(self._detail), 1.0) / _HALF_TRUSTED_DETAIL, 1e3)
+        return np.asarray(self._given + _at_most(change / (1 + contrast**4), _LARGEST_CHANGE))
+
+
 def within_range(denoise: Callable[[Array], Array], stacks: Array) -> Array:
-    """Show `denoise` [n, slice, y, x] with the same noise but less contrast, and make its change to the first slice."""
-    smooth = _blur(stacks, _SMOOTHING)
-    detail, excess = stacks - smooth, np.maximum(np.abs(smooth) / _BRIGHTEST_UNCHANGED, 1)
-    shown = smooth * ((1 + np.log(excess)) / excess) + _at_most(detail, _LARGEST_DETAIL)
-    change = denoise(shown) - shown[:, 0]
-    change -= _blur(change, 4.0) * (1 - 1 / excess[:, 0])  # in bright parts, a smooth change is error and not noise
-    contrast = np.minimum(blur(np.abs(detail[:, 0]), 1.0) / _HALF_TRUSTED_DETAIL, 1e3)
-    return np.asarray(stacks[:, 0] + _at_most(change / (1 + contrast**4), _LARGEST_CHANGE))
+    compressed = Compressed(stacks)
+    return compressed.changed_like(denoise(compressed.shown))
 
 
 def _blur(images: Array, sigma: float) -> Array:

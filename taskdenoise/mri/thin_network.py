@@ -23,8 +23,7 @@ REACH = 1 + sum(_DEPTHS)
 WIDEST_STEP = 1.95
 """In pixels."""
 MULTIPLE = 8
-_LARGEST_DETAIL = 24.0  # the network sees no more contrast than this, so no SNR is new to it
-_LARGEST_CHANGE = 4.5  # noise is hardly ever more, so signal can lose no more
+_LARGEST_DETAIL = 24.0
 
 
 def facts_of(step: float, correlation: float, *, has_floor: bool, is_complex: bool) -> list[float]:
@@ -87,8 +86,7 @@ class ThinMriNetwork(nn.Module):
         """Shares of the changes spare the features from carrying them."""
         with lowered(fine):
             rest, in_plane, across = F.pixel_shuffle(self.noise(fine).float(), 2).chunk(3, 1)
-        noise = rest + (in_plane + 0.5) * changes[:, :1] + (across + 0.2) * changes[:, 1:]
-        return (own - (noise if self.training else noise.clamp(-_LARGEST_CHANGE, _LARGEST_CHANGE)),)
+        return (own - rest - (in_plane + 0.5) * changes[:, :1] - (across + 0.2) * changes[:, 1:],)
 
 
 def _box(images: Tensor) -> Tensor:
