@@ -41,8 +41,8 @@ def thin_results(
         compressed = Compressed(images[:, None])
         if index in wanted:
             waiting[index] = compressed, direction
-        padded = np.pad(compressed.shown, [(0, 0), (0, 0), (0, -height % MULTIPLE), (0, -width % MULTIPLE)], "symmetric")
-        return (to_tensor(padded).float().to(device),)
+        padding = (0, 0), (0, 0), (0, -height % MULTIPLE), (0, -width % MULTIPLE)
+        return (to_tensor(np.pad(compressed.shown, padding, "symmetric")).float().to(device),)
 
     def along(network: ThinMriNetwork, device: torch.device, indices: range) -> Iterator[Tensor]:
         stages = network.stages(torch.tensor([facts], device=device), fastest_precision(device))

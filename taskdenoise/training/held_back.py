@@ -8,7 +8,7 @@ import numpy as np
 from taskdenoise.core.arrays import Array, Progress
 from taskdenoise.core.blur import blur
 from taskdenoise.core.planes import nearest_slices
-from taskdenoise.mri.slice_denoise import BOTH_VIEWS, denoised_slice
+from taskdenoise.mri.slice_denoise import denoised_slice
 from taskdenoise.runtime.runner import Runner
 from taskdenoise.training.coil2coil import PreparedScan
 
@@ -66,7 +66,7 @@ def _errors(runners: Sequence[Runner], scan: PreparedScan, order: Array) -> Arra
 
 def _denoised(runner: Runner, slices: Array, step: int) -> list[Array]:
     stacks = (slices[None, nearest_slices(k, len(slices), step)[: 3 if step else 1]] for k in range(len(slices)))
-    return [denoised_slice(runner, stack, BOTH_VIEWS, has_floor=False)[0] for stack in stacks]
+    return [denoised_slice(runner, stack, has_floor=False, twice=True)[0] for stack in stacks]
 
 
 def _tissue(scan: PreparedScan) -> Array:
