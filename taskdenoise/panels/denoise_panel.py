@@ -153,7 +153,7 @@ class DenoisePanel(VTKObservationMixin, ABC):
     def obstacle(self) -> str:
         """What keeps the input from being denoised, if anything."""
         if not self.is_installed:
-            return _("PyTorch is not installed yet. Press Install.")
+            return _("Denoising needs packages that are not installed yet. Press Install packages.")
         return self._problem or ("" if self.volume else _("Choose an input volume, or load the sample."))
 
     def has_weights(self, hashes: Collection[str], version: str) -> bool:

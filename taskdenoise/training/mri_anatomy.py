@@ -63,7 +63,7 @@ def _varied(anatomy: Anatomy, rng: Generator) -> Anatomy:
     order = rng.permutation(3) if len(anatomy.values) >= _BLOCK[0] else np.arange(3)
     zooms = np.array([anatomy.step, 1, 1])[order] / (step, 1, 1)
     zooms *= rng.uniform(*_ZOOMS) / zooms.max()
-    values = _bright_part(anatomy.values.transpose(order), np.rint(_BLOCK / zooms).astype(int), rng)
+    values = _bright_part(anatomy.values.transpose(*order), np.rint(_BLOCK / zooms).astype(int), rng)
     if anatomy.source == "CT":
         fat, muscle, blood = rng.uniform((0.3, 0.3, 0.1), (1.6, 1.0, 1.5))
         values = np.interp(values, [AIR_HU, -110, 50, 300, 700], [0, fat, muscle, blood, 0.1])
