@@ -20,6 +20,8 @@ demo: .venv/core
 test:
 	$(MAKE) -j2 --output-sync test-core test-panels
 
+# The tests start many processes, and without cached bytecode each takes twice as long to load torch.
+unexport PYTHONDONTWRITEBYTECODE
 test-core test-panels: export OMP_WAIT_POLICY = passive
 test-core test-panels: export OPENBLAS_NUM_THREADS = 1
 
