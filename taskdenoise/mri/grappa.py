@@ -23,7 +23,7 @@ from taskdenoise.runtime.tensors import to_array, to_tensor
 _READOUT_REACH, _MOST_SOURCES, _MOST_EXAMPLES = (2, 1), (4, 12), (1500, 6000)  # each for a slice, and for a slab
 _FURTHEST_LINE, _WIDEST_WINDOW = 5, 49
 _FEWEST_EXAMPLES = 64
-_DAMPING = 1e-3  # of the sources' mean power
+_DAMPING = 1e-2  # of the sources' mean power
 _MOST_COILS, _FEWEST_COILS = 24, 8
 _MOST_VALUES_A_WINDOW = 2400
 _SOLVING_BUDGET = 3e11  # the sum of the cubes of all systems' sizes
