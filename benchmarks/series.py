@@ -109,13 +109,21 @@ def lesion_rows(sites):
         yield [f"{frames} frames of {slices}", *cells, f"{left:.0%}", grain]
 
 
+def noise_levels(series, frame, tissue):
+    """Return ours and MP-PCA's."""
+    level = td.read_noise(series, spacing_mm=frame.spacing_mm, directions=frame.directions).level
+    return np.array([np.median(each[tissue]) for each in (level, cases.dwidenoise(series, 5)[1])])
+
+
 def noise_rows(paths):
+    """The last cell is the share that each finds of added noise, as strong as ours reads the scan's own."""
     for path in paths:
         series, frames = cases.read_series(path)
-        level = td.read_noise(series, spacing_mm=frames[0].spacing_mm, directions=frames[0].directions).level
-        tissue, theirs = cases.tissue_of(series), cases.dwidenoise(series, 5)[1]
-        levels = [np.median(each[tissue]) for each in (level, theirs)]
-        yield [path.name, len(series), *(f"{each:.3g}" for each in levels), levels[0] / levels[1]]
+        levels = noise_levels(series, frames[0], tissue := cases.tissue_of(series))
+        noise = levels[0] * (np.random.default_rng(0).normal(size=(*series.shape, 2)) @ [1, 1j])
+        raised = noise_levels(np.abs(series + noise).astype(np.float32), frames[0], tissue)
+        found = " / ".join(f"{each:.2f}" for each in np.sqrt(raised**2 - levels**2) / levels[0])
+        yield [path.name, len(series), *(f"{each:.3g}" for each in levels), levels[0] / levels[1], found]
 
 
 def speed_rows(diffusion, cine):
@@ -166,8 +174,8 @@ def main(data, diffusion, cine, real, parts, cache, sites):
     if "maps" in parts:
         fits = {
             "Its tensors": (partial(cases.fa_and_md, design), ["FA", "MD"]),
-            "Three echoes": (partial(cases.t2_star, ROMEO_ECHOES_MS), ["T2*"]),
-            "Eight made-up echoes": (partial(cases.t2_star, cases.ECHOES_MS), ["T2*"]),
+            "Three echoes": (partial(cases.t2_star_and_rate, ROMEO_ECHOES_MS), ["T2*", "R2*"]),
+            "Eight made-up echoes": (partial(cases.t2_star_and_rate, cases.ECHOES_MS), ["T2*"]),
         }
         rows = (row for name, fit in fits.items() for row in map_rows(name, *scans[name], *fit, cache))
         print_table(["Series", "Map", "`smooth`", "`natural`", "dwidenoise", "The same, tuned", "Input"], rows)
@@ -180,7 +188,8 @@ def main(data, diffusion, cine, real, parts, cache, sites):
     if "lesions" in parts:
         print_table(["Series", *(f"{size} px" for size in DISCS), "Noise left", "Grain"], lesion_rows(sites))
     if "noise" in parts:
-        print_table(["Series", "Frames", "Ours", "MP-PCA", "Ratio"], noise_rows([diffusion, romeo, *real]))
+        rows = noise_rows([diffusion, romeo, *real])
+        print_table(["Series", "Frames", "Ours", "MP-PCA", "Ratio", "Added noise found"], rows)
     if "speed" in parts:
         rows = speed_rows(diffusion, Case.at_snr("Cine", *scans["Cine"], 10))
         print_table(["Job", "Seconds", "Peer", "Its seconds", "Times as fast"], rows, 1)

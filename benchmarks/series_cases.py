@@ -126,9 +126,10 @@ def exact_tensors(design, series):
     return np.exp(logs.clip(max=np.log(series.max()))).reshape(series.shape)
 
 
-def t2_star(echoes_ms, signals):
+def t2_star_and_rate(echoes_ms, signals):
+    """A voxel that does not decay gets 500 ms."""
     rates = fitted(np.column_stack([np.ones_like(echoes_ms), -echoes_ms]), signals)[:, 1]
-    return 1 / rates.clip(min=1 / 500)
+    return 1 / rates.clip(min=1 / 500), rates
 
 
 def echoes_of(t1):

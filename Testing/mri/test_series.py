@@ -69,6 +69,22 @@ def test_a_change_in_one_frame_stays_in_that_frame():
     assert shares[5] > 0.85 and np.abs(np.delete(shares, 5)).max() < 0.03
 
 
+def test_faint_differences_between_frames_survive_the_smooth_look(rng):
+    """As anisotropy is: a few mixtures of the frames, each weaker than the noise."""
+    mixtures = np.linalg.qr(np.column_stack([np.ones(16), rng.normal(size=(16, 5))]))[0][:, 1:]
+    faint = np.tensordot(mixtures, 0.8 * rng.normal(size=(5, 4, 32, 32)), 1)
+    result = smooth(np.abs(8 + faint + noise_like(faint)), noise=td.Noise(level=1.0, spectrum=np.ones((16, 16))))
+    assert np.sum((result - 8) * faint) / np.sum(faint**2) > 0.3
+
+
+def test_motion_is_not_read_as_coarse_noise(rng):
+    texture = ndimage.gaussian_filter(rng.normal(size=(96, 96)), 1.5)
+    shifts = 3 * np.sin(np.linspace(0, 2 * np.pi, 20, endpoint=False))
+    clean = np.array([[40 + 60 * ndimage.shift(texture, (shift, 0), mode="wrap")] for shift in shifts])
+    found = read(np.abs(clean + noise_like(clean)))
+    assert np.median(found.level) ** 2 * found.spectrum[:4, :4].mean() == pytest.approx(1, abs=0.15)
+
+
 def test_the_natural_look_takes_no_more_from_a_faint_lesion_than_from_the_noise():
     flat = np.full((12, 4, 64, 64), 8.0)
     noisy, lesions = np.abs(flat + noise_like(flat)), np.zeros(flat.shape)
