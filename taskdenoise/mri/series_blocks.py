@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, partial, reduce
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -10,7 +10,7 @@ import torch
 from scipy import fft
 from torch import Tensor
 
-from taskdenoise.core.arrays import Floats, Progress
+from taskdenoise.core.arrays import Array, Floats, Progress
 from taskdenoise.core.progress import part_of
 from taskdenoise.runtime.parallel import for_each_slice
 from taskdenoise.runtime.tensors import to_array, to_tensor
@@ -27,7 +27,7 @@ _VALUES_A_TASK = 1 << 18  # which stay in the processor's cache
 def cosines(block: Sequence[int]) -> Floats:
     """Return the orthonormal DCT of a flattened block, as [frequency, voxel]."""
     along = [fft.dct(np.eye(length), axis=0, norm="ortho") for length in block]
-    return np.asarray(reduce(np.kron, along), np.float32)
+    return flattened_product(along)
 
 
 def as_blocks(series: Tensor, block: Block) -> Tensor:
@@ -46,7 +46,7 @@ def filter_blocks(
     padded = [to_tensor(np.pad(each, (*margins, (0, 0)), "symmetric")) for each in series]
     total, weights = torch.zeros_like(padded[0]), torch.zeros_like(padded[0][..., :1])
     tapers = [np.sin(np.pi * (np.arange(size) + 0.5) / size) for size in block]
-    window = to_tensor(np.asarray(reduce(np.kron, tapers), np.float32))[:, None, None]
+    window = to_tensor(flattened_product(tapers))[:, None, None]
 
     def work(parts: list[tuple[slice, ...]], index: int) -> None:
         tilings = (as_blocks(each[parts[index]], block) for each in (total, weights, *padded))
@@ -62,6 +62,14 @@ def filter_blocks(
         for_each_slice(partial(work, parts), len(parts), part_of(progress, turn / count, (turn + 1) / count))
     inner = tuple(slice(size - 1, size - 1 + length) for size, length in zip(block, shape, strict=True))
     return np.divide(to_array(total)[inner], to_array(weights)[inner])
+
+
+def flattened_product(factors: Sequence[Array]) -> Floats:
+    """A loop, since mypy takes minutes over `reduce(np.kron, ...)`."""
+    result = factors[0]
+    for factor in factors[1:]:
+        result = np.kron(result, factor)
+    return result.astype(np.float32)
 
 
 def _parts(shape: Sequence[int], frames: int, block: Block, shift: Sequence[int]) -> list[tuple[slice, ...]]:

@@ -6,7 +6,6 @@ with that result as a guide, in those of each block.
 """
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from torch import Tensor
 from taskdenoise.core.arrays import Array, Floats, Progress
 from taskdenoise.core.progress import part_of
 from taskdenoise.mri.noise_model import NoiseModel
-from taskdenoise.mri.series_blocks import SHIFTS, Block, cosines, filter_blocks
+from taskdenoise.mri.series_blocks import SHIFTS, Block, cosines, filter_blocks, flattened_product
 from taskdenoise.runtime.tensors import to_tensor
 
 _THICKEST_ASPECT = 2.5
@@ -134,7 +133,7 @@ def _noise_of_coefficients(block: Block, correlation: Array, slice_correlation: 
 def _nearby_frequencies(block: Block) -> Floats:
     """Return the matrix that averages each frequency with its neighbours. The block's mean says nothing of them."""
     along = [_averages(np.arange(size)[:, None], 0.8 * (size / 4) ** 0.5) for size in block]
-    weights = reduce(np.kron, along)
+    weights = flattened_product(along)
     weights[1:, 0] = 0
     return np.asarray(weights / weights.sum(1, keepdims=True), np.float32)
 
