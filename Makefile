@@ -4,7 +4,8 @@ SLICER_PYTHON ?= PYENV_VERSION=3.12 python3.12
 TORCH ?= torch
 BIN := .venv/bin
 SLICER_BIN := .venv/slicer/bin
-INSTALL := $(BIN)/uv pip install -q "$(TORCH)" --python
+# Triton is a gigabyte, and only torch.compile needs it.
+INSTALL := $(BIN)/uv pip install -q --excludes .venv/unused "$(TORCH)" --python
 # These run with Slicer's Python, NumPy and SciPy. The rest run beside them, with the latest of each.
 IN_SLICER := $(addprefix Testing/,panels scene packaging worker test_one_pipeline.py test_released.py)
 # The panels' worker lowers its own priority, and would starve beside other work.
@@ -48,6 +49,7 @@ host: .venv/slicer/ready .venv/system
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
+	echo triton > .venv/unused
 	$(BIN)/pip install -q uv
 
 .venv/core: pyproject.toml | $(BIN)/uv
