@@ -39,10 +39,11 @@ test-slicer: .venv/slicer/ready .venv/system
 test-windows: $(WINDOWS)/ready
 	sh Testing/windows/python.sh $(WINDOWS) -m pytest -q $(WINDOWS_TESTS) $(ARGS)
 
-lint: .venv/test
+# mypy reads Slicer's packages. With the latest ones it takes four times as long.
+lint: .venv/test .venv/slicer/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(AFTER_THE_WORKER) $(BIN)/mypy
+	$(AFTER_THE_WORKER) $(BIN)/mypy --python-executable $(SLICER_BIN)/python
 
 host: .venv/slicer/ready .venv/system
 	$(SLICER_BIN)/python -m Testing.host $(ARGS)

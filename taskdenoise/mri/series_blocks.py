@@ -65,7 +65,7 @@ def filter_blocks(
 
 
 def flattened_product(factors: Sequence[Array]) -> Floats:
-    """A loop, since mypy takes minutes over `reduce(np.kron, ...)`."""
+    """A loop, since mypy is very slow over `reduce(np.kron, ...)`."""
     result = factors[0]
     for factor in factors[1:]:
         result = np.kron(result, factor)
